@@ -1,0 +1,1 @@
+"""Compiled code. Python validates; kernels only loop."""
