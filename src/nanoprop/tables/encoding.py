@@ -59,6 +59,16 @@ class Equals(_Step, frozen=True, tag="equals"):
         return np.equal(x, self.constants[0]).astype(float)
 
 
+class Lookup(_Step, frozen=True, tag="lookup"):
+    """Entry number x of a table that the features share. A gap reads the first."""
+
+    table: tuple[float, ...]
+
+    def __call__(self, x: Floats) -> Floats:
+        positions = np.fmin(np.fmax(x, 0), len(self.table) - 1).astype(np.intp)
+        return self.constants[0].take(positions)
+
+
 class Affine(_Step, frozen=True, tag="affine"):
     """(x − centre) × factor. Subtracting first keeps the small differences of large values."""
 
@@ -113,7 +123,7 @@ class Exp(_Step, frozen=True, tag="exp"):
         return np.exp(x)
 
 
-Step = Fill | Flag | Equals | Affine | Clip | SoftClip | Sine | Log | Exp
+Step = Fill | Flag | Equals | Lookup | Affine | Clip | SoftClip | Sine | Log | Exp
 
 
 class Features(msgspec.Struct, frozen=True, dict=True):
@@ -127,7 +137,8 @@ class Features(msgspec.Struct, frozen=True, dict=True):
             raise ValueError("A feature's column index is negative.")
         for step in self.steps:
             for constants in step.constants:
-                if len(constants) != len(self.columns) or not np.isfinite(constants).all():
+                needed = max(1, len(constants)) if isinstance(step, Lookup) else len(self.columns)
+                if len(constants) != needed or not np.isfinite(constants).all():
                     raise ValueError(f"{type(step).__name__} needs a finite constant per feature.")
 
     @cached_property
@@ -197,6 +208,14 @@ def one_hot(codes: Iterable[tuple[int, int]]) -> Features:
     pairs = list(codes)
     columns = tuple(int(column) for column, _ in pairs)
     return Features(columns, (Equals(floats([code for _, code in pairs])),))
+
+
+def embedding(column: int, vectors: ArrayLike, *, first_code: int) -> Features:
+    """Features that hold row `code − first_code` of `vectors`, which is (codes, features)."""
+    table = np.asarray(vectors, float)
+    n_codes, width = table.shape
+    positions = Affine(floats(first_code - n_codes * np.arange(width)), (1.0,) * width)
+    return Features((int(column),) * width, (positions, Lookup(floats(table.T))))
 
 
 def ramps(spans: Iterable[tuple[int, float, float, float]]) -> Features:

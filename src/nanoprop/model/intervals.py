@@ -1,0 +1,57 @@
+"""Prediction intervals from held-out residuals (conformal prediction, Lei et al. 2018)."""
+
+from __future__ import annotations
+
+import msgspec
+import numpy as np
+
+from nanoprop.tables.encoding import Floats, floats
+
+_MAX_BANDS = 10
+_ROWS_PER_BAND = 100
+_MAX_QUANTILES = 1999
+
+
+class Interval(msgspec.Struct, frozen=True):
+    """How far one target strays from its prediction.
+
+    The typical error is `spreads[i]` where the prediction is `predictions[i]`, so a dear house
+    gets a wider interval than a cheap one. `residuals` are in units of that spread and sorted:
+    a new row's is equally likely to fall in each of the gaps around them.
+    """
+
+    predictions: tuple[float, ...]
+    spreads: tuple[float, ...]
+    residuals: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if not (self.residuals and self.spreads and len(self.spreads) == len(self.predictions)):
+            raise ValueError("An interval needs residuals, and a spread for each prediction.")
+
+    @classmethod
+    def fit(cls, actual: Floats, predicted: Floats) -> Interval:
+        """Calibrate on one target's values and their held-out predictions."""
+        errors = actual - predicted
+        n_bands = min(max(len(errors) // _ROWS_PER_BAND, 1), _MAX_BANDS)
+        bands = np.array_split(np.argsort(predicted, kind="stable"), n_bands)
+        predictions = [np.median(predicted[band]) for band in bands]
+        least_spread = np.abs(errors).mean() / 100 or 1.0
+        spreads = [max(np.abs(errors[band]).mean(), least_spread) for band in bands]
+        residuals = np.sort(errors / np.interp(predicted, predictions, spreads))
+        if len(residuals) > _MAX_QUANTILES:
+            residuals = np.quantile(residuals, np.linspace(0, 1, _MAX_QUANTILES + 2)[1:-1])
+        return cls(floats(predictions), floats(spreads), floats(residuals))
+
+    def around(self, predicted: Floats, coverage: float) -> tuple[Floats, Floats]:
+        """Lower and upper bounds that hold `coverage` of new rows, and the prediction itself."""
+        n_gaps = len(self.residuals) + 1
+        gaps_per_tail = int(n_gaps * (1 - coverage) / 2 + 1e-9)
+        if gaps_per_tail == 0:
+            raise ValueError(
+                f"The held-out rows support a coverage of at most {1 - 2 / n_gaps:.4g}, not "
+                f"{coverage:g}. Ask for less, or fit on more rows."
+            )
+        spread = np.interp(predicted, self.predictions, self.spreads)
+        below = min(self.residuals[gaps_per_tail - 1], 0.0)
+        above = max(self.residuals[-gaps_per_tail], 0.0)
+        return predicted + below * spread, predicted + above * spread

@@ -1,0 +1,47 @@
+"""What a model remembers of its training, for `show` and the report."""
+
+from typing import Literal
+
+import msgspec
+
+from nanoprop.model.metrics import Scores
+
+Setting = bool | int | float | str | tuple[int | float | str, ...] | None
+
+
+class Trial(msgspec.Struct, frozen=True, kw_only=True):
+    """A row of the leaderboard."""
+
+    settings: dict[str, Setting]
+    parameters: int  # of one net
+    score: float  # accuracy or RMSE; NaN if the trial diverged
+    loss: float  # what the search ranks by
+    seconds: float
+    status: Literal["finished", "dropped early", "diverged"] = "finished"
+    weight: float = 0.0  # its share of the ensemble
+
+
+class Curve(msgspec.Struct, frozen=True, kw_only=True):
+    """One net's error after each epoch."""
+
+    errors: tuple[float, ...]
+    validation_errors: tuple[float, ...] = ()
+
+
+class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
+    """A model's scores on some rows."""
+
+    rows: int
+    scores: tuple[Scores, ...]  # one per target
+    on_training_rows: bool = False  # the nets learnt from these rows, so the scores flatter them
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """The story of a fit. It holds no training rows."""
+
+    rows: int  # in the training table
+    evaluation: Evaluation
+    fingerprint: str  # of the training table, to know it again
+    importance: tuple[float, ...] = ()  # each input's share
+    curves: tuple[Curve, ...] = ()
+    leaderboard: tuple[Trial, ...] = ()  # best first
