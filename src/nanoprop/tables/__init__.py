@@ -1,0 +1,1 @@
+"""Tables: reading files, and typing, parsing and encoding their columns."""

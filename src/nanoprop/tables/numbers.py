@@ -1,0 +1,145 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, −3, (3), $3, 3% and 3 kg."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nanoprop.tables.frames import Cells, distinct
+from nanoprop.tables.words import is_gap_among_values, tidy
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Mark = Literal[".", ","]
+
+_CURRENCY = re.compile(r" ?(?:(?:US|R|A|C)?\$|[€£¥₹₩₽₺₪]|\b(?:USD|EUR|GBP|CHF)\b) ?")
+_UNIT = re.compile(r"[-+−]?[\d.,]*\d ?([^\W\d][^\d]{0,11}|°[CF]?)")
+
+
+def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
+    group = f"[{thousands} '’]"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
+    return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?")
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+
+
+class Reading(NamedTuple):
+    """A column's values, with NaN for each gap and each word that could not be read."""
+
+    values: NDArray[np.float64]
+    strays: Counter[str]
+
+
+def read_number(text: str, decimal: Mark, unit: str = "") -> float | None:
+    """The number that a cell spells, NaN for a gap, or None."""
+    if is_gap_among_values(text):
+        return math.nan
+    word = _CURRENCY.sub("", tidy(text).removesuffix(unit)).strip().lower()
+    word = word.replace("−", "-").replace("–", "-").removeprefix("'")
+    if word.startswith("(") and word.endswith(")"):
+        word = f"-{word[1:-1]}"
+    elif word.endswith("-") and decimal in word:  # without the mark it is a grade, like 2-
+        word = f"-{word[:-1]}"
+    if word.endswith("%"):
+        word = f"{word[:-1].rstrip()}e-2"
+    if not _GRAMMARS[decimal].fullmatch(word):
+        return None
+    return float(word.translate(_TO_PYTHON[decimal]))
+
+
+def read_numbers(text: pl.Series, decimal: Mark, unit: str = "") -> Reading:
+    """`read_number` for a column. Polars takes the plain cells, and leaves few for Python."""
+    plain = text
+    if decimal == ",":
+        plain = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+    cast = plain.cast(float, strict=False)
+    values = cast.to_numpy()
+    strays: Counter[str] = Counter()
+    if cast.null_count() > text.null_count():
+        rest = np.flatnonzero(np.isnan(values))
+        words, index = distinct(text.gather(rest))
+        others, strays = spread([read_number(w, decimal, unit) for w in words], words, index)
+        values = values.copy()
+        values[rest] = others
+    return Reading(values, strays)
+
+
+def spread(values: list[float | None], words: list[str], index: NDArray[np.intp]) -> Reading:
+    """Give each row the value of its word, and count the words that have none."""
+    strays: Counter[str] = Counter()
+    if None in values:
+        for word, value, count in zip(words, values, np.bincount(index), strict=True):
+            if value is None:
+                strays[tidy(word)] += int(count)
+    return Reading(np.array(values, dtype=np.float64)[index], strays)
+
+
+def finite(reading: Reading) -> Reading:
+    """Infinities turned into gaps, and counted like stray words."""
+    infinite = np.isinf(reading.values)
+    if not infinite.any():
+        return reading
+    strays = reading.strays + Counter(inf=int(infinite.sum()))
+    return Reading(np.where(infinite, np.nan, reading.values), strays)
+
+
+def sample(text: pl.Series, size: int = 300) -> list[str]:
+    """Some filled cells from all along a column."""
+    filled = text.drop_nulls()
+    words = filled.gather_every(len(filled) // size + 1).to_list()
+    found = [tidy(word) for word in words if not is_gap_among_values(word)]
+    if len(found) < 20 < len(filled):  # nearly all gaps, so few different cells
+        rare = filled.unique(maintain_order=True).head(size)
+        found += [tidy(word) for word in rare if not is_gap_among_values(word)]
+    return found
+
+
+def common_unit(words: list[str]) -> str:
+    """The unit that follows nearly all of these numbers, or ""."""
+    units = Counter(match[1] for word in words if (match := _UNIT.fullmatch(word)))
+    return next(iter(units)) if len(units) == 1 and units.total() >= 0.9 * len(words) else ""
+
+
+def proven_mark(cells: Cells, unit: str = "") -> Mark | None:
+    """The decimal mark, if some cells are numbers with it and not with the other one."""
+    if isinstance(cells, np.ndarray):
+        return None
+    marked = cells.filter(cells.str.contains("[.,]"))
+    votes: Counter[Mark] = Counter()
+    for word in sample(marked, 60):
+        dot, comma = (read_number(word, mark, unit) is not None for mark in (".", ","))
+        if dot != comma:
+            votes["." if dot else ","] += 1
+        elif dot and re.search(r"(?<!R)\$|£", word):
+            votes["."] += 1
+    return votes.most_common(1)[0][0] if votes else None
+
+
+def choose_mark(text: pl.Series, name: str, *, unit: str, elsewhere: set[Mark]) -> Mark:
+    """A column's decimal mark. `elsewhere` holds those that the table's other columns prove."""
+    if proven := proven_mark(text, unit):
+        return proven
+    marked = sample(text.filter(text.str.contains(r"\d[.,]\d")))
+    doubtful = [word for word in marked if read_number(word, ".", unit) is not None]
+    if len(elsewhere) == 1:
+        return next(iter(elsewhere))
+    if not doubtful:
+        return "."
+    # Beside 950, the mark in 1,250 separates thousands.
+    has_hundreds = text.str.contains(r"^\D*[1-9]\d\d\D*$").any() and len(set(doubtful)) >= 3
+    if has_hundreds == ("," in doubtful[0]) and not elsewhere:
+        return "."
+    as_dot, as_comma = (read_number(doubtful[0], mark, unit) for mark in (".", ","))
+    raise ValueError(
+        f"in column {name!r}, {doubtful[0]!r} could be {as_dot:g} or {as_comma:g}; "
+        "give the decimal mark with --decimal . or --decimal , (in Python, convert the column)"
+    )
