@@ -45,13 +45,16 @@ class Interval(msgspec.Struct, frozen=True):
     def around(self, predicted: Floats, coverage: float) -> tuple[Floats, Floats]:
         """Lower and upper bounds that hold `coverage` of new rows, and the prediction itself."""
         n_gaps = len(self.residuals) + 1
-        gaps_per_tail = int(n_gaps * (1 - coverage) / 2 + 1e-9)
-        if gaps_per_tail == 0:
+        gaps_outside = int(n_gaps * (1 - coverage) + 1e-9)
+        if gaps_outside == 0:
             raise ValueError(
-                f"The held-out rows support a coverage of at most {1 - 2 / n_gaps:.4g}, not "
+                f"The held-out rows support a coverage of at most {1 - 1 / n_gaps:.4g}, not "
                 f"{coverage:g}. Ask for less, or fit on more rows."
             )
+        if tail := gaps_outside // 2:
+            below, above = min(self.residuals[tail - 1], 0), max(self.residuals[-tail], 0)
+        else:  # too few to share between the two tails
+            above = max(-self.residuals[0], self.residuals[-1])
+            below = -above
         spread = np.interp(predicted, self.predictions, self.spreads)
-        below = min(self.residuals[gaps_per_tail - 1], 0.0)
-        above = max(self.residuals[-gaps_per_tail], 0.0)
         return predicted + below * spread, predicted + above * spread

@@ -1,6 +1,6 @@
 """What a model remembers of its training, for `show` and the report."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -34,6 +34,14 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     rows: int
     scores: tuple[Scores, ...]  # one per target
     on_training_rows: bool = False  # the nets learnt from these rows, so the scores flatter them
+
+    def figures(self) -> dict[str, Any]:
+        """What `--json` prints. With several targets, each figure is keyed by target."""
+        figures: dict[str, Any] = {"metric": self.scores[0].metric}
+        for name in ("score", "baseline", "metrics"):
+            by_target = {scores.target: getattr(scores, name) for scores in self.scores}
+            figures[name] = by_target if len(by_target) > 1 else getattr(self.scores[0], name)
+        return figures
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

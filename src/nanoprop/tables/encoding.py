@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from nanoprop.memory import require_memory
 
 Floats = NDArray[np.float64]
-Columns = Sequence[NDArray[Any]]
+Columns = Sequence[NDArray[Any]] | NDArray[Any]  # a 1-D array per input, or (inputs, rows)
 
 SATURATED = 1e9  # past this many limits a soft clip is flat, and squaring more could overflow
 _BLOCK_VALUES = 2**17
@@ -190,6 +190,8 @@ def row_blocks(n_rows: int, width: int) -> Iterator[slice]:
 
 def stack(columns: Columns, rows: slice | NDArray[np.intp]) -> Floats:
     """Some rows of the parsed columns, as one (inputs, rows) block."""
+    if isinstance(columns, np.ndarray):
+        return np.ascontiguousarray(columns[:, rows], float)
     return np.array([column[rows] for column in columns], float)
 
 
