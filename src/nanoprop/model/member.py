@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ HIDDEN_ACTIVATIONS = (
     "sigmoid", "tanh", "softsign", "relu", "leaky_relu", "silu", "gelu", "identity",
 )  # fmt: skip
 ACTIVATIONS = (*HIDDEN_ACTIVATIONS, "softmax", "exp")
+LEAKY_SLOPE = 0.01
+GELU_SCALE, GELU_CUBIC = math.sqrt(2 / math.pi), 0.044715
 
 
 @dataclass(frozen=True, eq=False)
