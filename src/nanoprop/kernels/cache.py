@@ -34,8 +34,9 @@ def source_hash(folder: Path) -> str:
 class ContentCache(caching.NullCache):  # type: ignore[misc]
     """Keeps a dispatcher's overloads under `key`, which must cover all that the code depends on."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, *, allocates: bool = True) -> None:
         self._key = key
+        self._allocates = allocates
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -45,7 +46,8 @@ class ContentCache(caching.NullCache):  # type: ignore[misc]
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
         if hashlib.sha256(payload).digest() != checksum:
             return None
-        target_context.refresh()
+        if self._allocates:  # starting Numba's runtime takes longer than all the rest
+            target_context.refresh()
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, sig: Any, result: Any) -> None:

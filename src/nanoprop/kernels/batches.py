@@ -1,0 +1,228 @@
+"""The batch loop. Workers split the rows, then the weights; no sum is ever split."""
+
+from typing import NamedTuple
+
+from nanoprop.kernels.backward import (
+    backward,
+    bias_gradient,
+    sparse_gradient,
+    transpose_weights,
+    weight_gradient,
+    weight_shape,
+)
+from nanoprop.kernels.compiler import part, shared_part
+from nanoprop.kernels.forward import at_outputs, forward, score_block, weight_of
+from nanoprop.kernels.learner import (
+    Clock,
+    Job,
+    Learner,
+    Pace,
+    Progress,
+    bias_step,
+    squared_weights,
+    tick,
+    weight_step,
+)
+from nanoprop.kernels.machine import meet
+from nanoprop.kernels.matrix import dot
+from nanoprop.kernels.randomness import derive
+from nanoprop.kernels.records import Block, Data, Dropout, Layer, Net, Workspace
+from nanoprop.kernels.rules import ADAM, NO_UPDATE, Slots, Step, make_step, slots_from, update
+from nanoprop.kernels.tiles import Matrix
+from nanoprop.kernels.types import Indices, Reals
+from nanoprop.kernels.vector import given, lanes, load, store, where
+
+# A band of this many weight rows is updated while its gradient is still in the cache.
+_BAND = 48
+_SMALLEST_SCALE = 1e-6
+
+
+class Chunk(NamedTuple):
+    """As much of a batch as fits in the workspace."""
+
+    block: Block
+    continues: bool  # earlier chunks have begun the gradient
+    completes: bool  # the gradient is whole after this one, and is to be applied
+    pace: Pace
+
+
+@part
+def _share(count: int, worker: int, workers: int) -> tuple[int, int]:
+    """A worker's part of range(count), in pairs so that it fills whole tiles."""
+    pairs = (count + 1) // 2
+    return 2 * (pairs * worker // workers), min(count, 2 * (pairs * (worker + 1) // workers))
+
+
+@part
+def _sweep(
+    code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int], scale: float
+) -> None:
+    for row in range(shape[0]):
+        for at in range(row * sums.stride, row * sums.stride + shape[1], lanes(sums.data)):
+            update(code, step, slots, at, scale * load(sums.data, at))
+
+
+@shared_part
+def _apply(
+    code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int], scale: float
+) -> None:
+    """Update a matrix of parameters by `scale` times the summed gradients."""
+    if code == ADAM:  # the commonest rule gets a loop without the switch
+        _sweep(ADAM, step, slots, sums, shape, scale)
+    else:
+        _sweep(code, step, slots, sums, shape, scale)
+
+
+@part
+def _scale_row(row: Reals, factor: Reals, length: int) -> None:
+    for at in range(0, length, lanes(row)):
+        store(row, at, factor * load(row, at))
+
+
+@part
+def _unfold_scales(net: Net, learner: Learner, band: tuple[int, int]) -> None:
+    """The first layer keeps scale × weight. Take the two apart, with a gradient for each."""
+    layer = net.layers[0]
+    for row in range(band[0], band[1]):
+        at, start = learner.scales + row * lanes(net.parameters), row * layer.weight_stride
+        weights, sums = (
+            net.parameters + (layer.weights + start),
+            learner.gradient + (layer.weights + start),
+        )
+        scale = load(net.parameters, at)
+        inverse = 1 / scale
+        store(learner.gradient, at, inverse * dot(weights, sums, layer.outputs))
+        _scale_row(weights, inverse, layer.outputs)
+        _scale_row(sums, scale, layer.outputs)
+
+
+@part
+def _update_and_fold_scales(net: Net, learner: Learner, band: tuple[int, int], pace: Pace) -> None:
+    layer, width = net.layers[0], lanes(net.parameters)
+    first = learner.scales + band[0] * width
+    step = make_step(net.parameters, learner.rule, pace.rate * learner.scale_rate, 0.0, pace.decay)
+    slots = slots_from(Slots(net.parameters, learner.first, learner.second), first)
+    sums, shape = Matrix(learner.gradient + first, 0, 1), (1, (band[1] - band[0]) * width)
+    _apply(learner.rule.code, step, slots, sums, shape, pace.gradient_scale)
+    for row in range(band[0], band[1]):
+        scale = load(net.parameters, learner.scales + row * width)
+        scale = where(abs(scale) < _SMALLEST_SCALE, _SMALLEST_SCALE, scale)
+        store(net.parameters, learner.scales + row * width, scale)
+        _scale_row(
+            net.parameters + (layer.weights + row * layer.weight_stride), scale, layer.outputs
+        )
+
+
+@part
+def _learn_weights(
+    net: Net,
+    learner: Learner,
+    work: Workspace,
+    data: Data,
+    chunk: Chunk,
+    index: int,
+    own: tuple[int, int],
+) -> None:
+    layer: Layer = net.layers[index]
+    is_sparse = index == 0 and given(data.starts)
+    is_scaled = index == 0 and learner.scale_rate > 0
+    height = max(1, own[1] - own[0]) if is_sparse else _BAND
+    for top in range(own[0], own[1], height):
+        band = (top, min(top + height, own[1]))
+        offset = layer.weights + top * layer.weight_stride
+        sums = Matrix(learner.gradient + offset, layer.weight_stride, 1)
+        if is_sparse:
+            deltas = at_outputs(work.deltas, work, layer, 0)
+            sparse_gradient(sums, deltas, data, band, chunk.block, chunk.continues)
+        else:
+            weight_gradient(sums, work, layer, band, chunk.block.size, chunk.continues)
+        if chunk.completes:
+            if is_scaled:
+                _unfold_scales(net, learner, band)
+            slots = slots_from(Slots(net.parameters, learner.first, learner.second), offset)
+            step, shape = (
+                weight_step(learner, chunk.pace, layer),
+                (band[1] - top, weight_shape(layer)[1]),
+            )
+            _apply(learner.rule.code, step, slots, sums, shape, chunk.pace.gradient_scale)
+            if is_scaled:
+                _update_and_fold_scales(net, learner, band, chunk.pace)
+
+
+@part
+def _learn_biases(net: Net, learner: Learner, work: Workspace, chunk: Chunk, layer: Layer) -> None:
+    sums = Matrix(learner.gradient + layer.biases, 0, 1)
+    bias_gradient(sums.data, work, layer, chunk.block.size, chunk.continues)
+    if chunk.completes:
+        slots = slots_from(Slots(net.parameters, learner.first, learner.second), layer.biases)
+        step, shape = bias_step(learner, chunk.pace, layer), (1, layer.outputs)
+        _apply(learner.rule.code, step, slots, sums, shape, chunk.pace.gradient_scale)
+
+
+@part
+def learn_batch(
+    net: Net,
+    learner: Learner,
+    work: Workspace,
+    data: Data,
+    job: Job,
+    worker: int,
+    state: tuple[Clock, Progress],
+    first_step: int,
+) -> tuple[Clock, Progress]:
+    """Learn from the next chunk of the current batch."""
+    clock, progress = state
+    done = progress.position % job.batch_size
+    remaining = min(job.batch_size - done, job.n_rows - progress.position)
+    whole = Block(job.order + progress.position, 0, min(remaining, work.capacity))
+    dropout = Dropout(learner.dropout, derive(~learner.seed, clock.steps), done)
+
+    transposes = work.transposes + worker * work.transposes_size
+    transpose_weights(net, transposes)
+    top, bottom = _share(whole.size, worker, job.workers)
+    for first in range(top, bottom, work.block):
+        block = Block(whole.rows + first, first, min(work.block, bottom - first))
+        forward(net, work, data, block, dropout)
+        score_block(net, work, data, block)
+        backward(net, work, transposes, block, dropout)
+    is_last = whole.size == remaining
+    squares = squared_weights(net) if is_last and learner.l2 > 0 and worker == 0 else 0.0
+    meet(job.signals, worker, job.workers)
+
+    error, weight = progress.error, progress.batch_weight
+    for index in range(whole.size):
+        row_weight = weight_of(data, whole.rows[index])
+        error += row_weight * work.errors[index]
+        weight += row_weight
+    pace = Pace(0.0, 0.0, 0.0, 0.0)
+    completes = is_last and weight > 0
+    if completes:
+        factor = job.factors[progress.step - first_step] if given(job.factors) else 1.0
+        clock, pace = tick(learner, clock, factor, weight)
+    chunk = Chunk(whole, done > 0, completes and learner.rule.code != NO_UPDATE, pace)
+    for index in range(net.depth):
+        layer = net.layers[index]
+        own = _share(weight_shape(layer)[0], worker, job.workers)
+        _learn_weights(net, learner, work, data, chunk, index, own)
+        if index % job.workers == worker:
+            _learn_biases(net, learner, work, chunk, layer)
+    meet(job.signals, worker, job.workers)
+
+    return clock, Progress(
+        epoch=progress.epoch,
+        position=progress.position + whole.size,
+        step=progress.step + is_last,
+        error=error,
+        penalty=progress.penalty + 0.5 * pace.l2 * squares * weight,
+        weight=progress.weight + (weight if is_last else 0.0),
+        batch_weight=0.0 if is_last else weight,
+    )
+
+
+@part
+def batch_error(net: Net, work: Workspace, data: Data, row: Indices, worker: int) -> float:
+    """The error of one row, worked out in the worker's own place in the workspace."""
+    block = Block(row, worker, 1)
+    forward(net, work, data, block, Dropout(0.0, 0, 0))
+    score_block(net, work, data, block)
+    return work.errors[worker]

@@ -1,0 +1,103 @@
+"""Running a net forward, in pieces that keep memory flat and Ctrl-C prompt."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from nanoprop.kernels.inference import infer
+from nanoprop.kernels.records import Data, Net, Workspace
+from nanoprop.network.examples import Examples, input_data, is_sparse, not_finite
+from nanoprop.network.layout import Array, Layout
+from nanoprop.network.threads import thread_limit
+
+_FIRST_ROWS = np.arange(8192)
+_PRODUCTS_PER_PIECE = 200_000_000
+_NUMBERS_PER_PIECE = 2**19
+_PRODUCTS_WORTH_THREADS = 30_000_000
+_PRODUCTS_PER_ROW_OF_OVERHEAD = 500
+
+
+class Evaluator:
+    """The outputs and errors of one net. Safe from many threads at once."""
+
+    def __init__(self, layout: Layout, net: Net) -> None:
+        self._layout = layout
+        self._net = net
+        self._inputs, self._outputs = layout.design.sizes[0], layout.design.sizes[-1]
+        self._dtype = layout.dtype
+        self._piece = max(1, min(_PRODUCTS_PER_PIECE // layout.size, len(_FIRST_ROWS)))
+        self._spare: dict[bool, list[Workspace]] = {False: [], True: []}
+
+    def _infer(self, net: Net, data: Any, rows: Array, count: int, out: Array) -> None:
+        sparse = data[1] is not None
+        spare = self._spare[sparse]
+        try:
+            work = spare.pop()
+        except IndexError:
+            work = self._layout.workspace(min(self._layout.block, self._piece), is_sparse=sparse)
+        is_finite = infer[self._dtype](net, work, data, rows, count, out)
+        spare.append(work)
+        if not is_finite:
+            raise not_finite("X", self._dtype)
+
+    def outputs_if_ready(self, X: Array) -> Array | None:
+        """The short way, for a few rows that need no converting. None for any other array."""
+        shape = X.shape
+        if X.dtype is not self._dtype or not shape or shape[-1] != self._inputs:
+            return None
+        if len(shape) == 1:
+            count, out = 1, np.empty(self._outputs, self._dtype)
+        elif len(shape) == 2 and shape[0] <= self._piece:
+            count, out = shape[0], np.empty((shape[0], self._outputs), self._dtype)
+        else:
+            return None
+        self._infer(self._net, (X.ravel(), None, None, None, None), _FIRST_ROWS, count, out)
+        return out
+
+    def outputs(self, matrix: Any, rows: Array | None, depth: int, n_jobs: int | None) -> Array:
+        """The outputs of layer `depth` for a checked X, converting a piece of it at a time."""
+        net = self._net._replace(depth=depth)
+        count = matrix.shape[0] if rows is None else len(rows)
+        out = np.empty((count, self._layout.design.sizes[depth]), self._dtype)
+        piece = self._piece
+        if not is_sparse(matrix):
+            piece = min(piece, max(self._layout.block, _NUMBERS_PER_PIECE // self._inputs))
+
+        def run(start: int, stop: int) -> None:
+            taken = matrix[start:stop] if rows is None else matrix[rows[start:stop]]
+            data = input_data(taken, self._dtype)
+            self._infer(net, data, _FIRST_ROWS, stop - start, out[start:stop])
+
+        self._in_pieces(run, count, piece, n_jobs)
+        return out
+
+    def row_errors(self, data: Data, rows: Array, n_jobs: int | None) -> Array:
+        errors = np.empty(len(rows), self._dtype)
+
+        def run(start: int, stop: int) -> None:
+            self._infer(self._net, data, rows[start:stop], stop - start, errors[start:stop])
+
+        self._in_pieces(run, len(rows), self._piece, n_jobs)
+        return errors
+
+    def error(self, examples: Examples, n_jobs: int | None) -> float:
+        errors = self.row_errors(examples.data, examples.rows, n_jobs)
+        if examples.data.weights is None:
+            return float(errors.sum(dtype=np.float64)) / len(errors)
+        return float(np.average(errors, weights=examples.data.weights[examples.rows]))
+
+    def _in_pieces(
+        self, run: Callable[[int, int], None], count: int, piece: int, n_jobs: int | None
+    ) -> None:
+        starts = range(0, count, piece)
+        stops = [min(start + piece, count) for start in starts]
+        products = count * (self._layout.size + _PRODUCTS_PER_ROW_OF_OVERHEAD)
+        is_large = len(starts) > 1 and products > _PRODUCTS_WORTH_THREADS
+        if is_large and (threads := thread_limit(n_jobs)) > 1:
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(run, starts, stops))  # an error or Ctrl-C cancels the rest
+        else:
+            for start, stop in zip(starts, stops, strict=True):
+                run(start, stop)

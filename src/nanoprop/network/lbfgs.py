@@ -1,0 +1,99 @@
+"""SciPy's L-BFGS-B, fed by the batch kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nanoprop.network.examples import Examples
+from nanoprop.network.history import DivergenceError, Stop
+from nanoprop.network.layout import Array
+from nanoprop.network.optimizers import LBFGS
+from nanoprop.network.runner import Course, error_limit, mean_gradient, total_weight
+from nanoprop.network.state import State
+
+
+class _Objective:
+    """The error plus the L2 penalty, as a function of the packed parameters."""
+
+    def __init__(self, state: State, examples: Examples, n_jobs: int | None) -> None:
+        self._state, self._examples, self._n_jobs = state, examples, n_jobs
+        self._n_weights = sum(layer.inputs * layer.outputs for layer in state.layout.layers)
+        self._l2 = state.l2
+        if state.l2_per_batch:
+            self._l2 /= total_weight(examples) * examples.weight_unit
+        self.first_error: float | None = None
+
+    def place(self, point: Array) -> None:
+        with np.errstate(over="ignore"):
+            self._state.layout.unpack(point, self._state.parameters)
+
+    def penalty(self, point: Array) -> float:
+        weights = point[: self._n_weights]
+        return 0.5 * self._l2 * float(np.einsum("i,i", weights, weights))
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        self.place(point)
+        try:
+            error, gradient = mean_gradient(self._state, self._examples, self._n_jobs)
+        except DivergenceError:
+            if self.first_error is None:
+                raise
+            # The line search overshot, and steps back when it sees this.
+            return error_limit(self._examples), np.zeros_like(point)
+        if self.first_error is None:
+            self.first_error = error
+        slope = self._state.layout.pack(gradient).astype(np.float64, copy=False)
+        slope[: self._n_weights] += self._l2 * point[: self._n_weights]
+        return error + self.penalty(point), slope
+
+
+def minimize(
+    state: State,
+    settings: LBFGS,
+    examples: Examples,
+    course: Course,
+    judge: Callable[[int, float], Stop | None],
+) -> tuple[Array, Stop]:
+    """Each iteration's error from before it, and why they stopped."""
+    from scipy import optimize  # slow to import
+
+    if course.epochs == 0:
+        return np.empty(0), "epochs"
+    objective = _Objective(state, examples, course.n_jobs)
+    accepted = state.layout.pack(state.parameters).astype(np.float64)
+    errors_after: list[float] = []
+    stop: Stop | None = None
+
+    def after_iteration(intermediate_result: Any) -> None:
+        nonlocal stop
+        accepted[:] = intermediate_result.x
+        objective.place(accepted)
+        state.penalty = objective.penalty(accepted)
+        before = errors_after[-1] if errors_after else objective.first_error or 0.0
+        errors_after.append(intermediate_result.fun - state.penalty)
+        if stop := judge(len(errors_after) - 1, before):
+            raise StopIteration
+
+    options: Any = {
+        "maxiter": course.epochs,
+        "maxfun": settings.max_evaluations,
+        "gtol": settings.gradient_tolerance,
+        "ftol": settings.error_tolerance,
+    }
+    try:
+        state.penalty = objective.penalty(accepted)
+        result = optimize.minimize(
+            objective,
+            accepted.copy(),
+            method="L-BFGS-B",
+            jac=True,
+            callback=after_iteration,
+            options=options,
+        )
+    finally:
+        objective.place(accepted)  # never a point that the line search was only trying
+    if stop is None and len(errors_after) == course.epochs:
+        stop = "epochs"
+    errors = np.array([objective.first_error, *errors_after][:-1], dtype=np.float64)
+    return errors, stop or ("evaluations" if result.status == 1 else "minimum")

@@ -1,0 +1,192 @@
+"""Drives the training kernels in short stretches, on one thread or a team."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nanoprop.kernels.epochs import DIVERGED, WITNESS_PASSED, train_batches, train_rows
+from nanoprop.kernels.learner import Job, Learner, Progress
+from nanoprop.kernels.machine import SIGNAL_SPACING
+from nanoprop.kernels.rules import NO_UPDATE
+from nanoprop.kernels.types import record_dtype
+from nanoprop.network.examples import Examples
+from nanoprop.network.history import DivergenceError
+from nanoprop.network.layout import Array
+from nanoprop.network.state import State
+from nanoprop.network.threads import thread_limit
+
+Schedule = Callable[[float], float]
+
+_PROGRESS = record_dtype(Progress)
+
+# Work is estimated in processor cycles. A stretch takes some 20 ms; Ctrl-C is heard after each.
+STRETCH_CYCLES = 60_000_000
+_TRIAL_STRETCH_CYCLES = 4_000_000
+_STRETCH_CYCLES_WORTH_A_TEAM = 1_000_000
+_CHUNK_CYCLES_PER_WORKER = 15_000
+_MOST_CHUNKS_PER_TEAM_STRETCH = 200
+_MOST_WORKERS = 8
+_MOST_ROWS_PER_CHUNK = 512
+
+
+class Course(NamedTuple):
+    """How the rows are presented."""
+
+    epochs: int
+    batch_size: int
+    shuffle: bool = False
+    tolerance: float = 0.0
+    schedule: Schedule | None = None
+    n_jobs: int | None = None
+
+
+def error_limit(examples: Examples) -> float:
+    """An error that only a net that has run away can make, long before float64 overflows."""
+    return 1e20 * min(1 + examples.magnitude, 1e100) ** 2
+
+
+class Runner:
+    """One course of training. `errors` and `penalty` follow the epochs as they end."""
+
+    def __init__(self, state: State, examples: Examples, course: Course) -> None:
+        self._state, self._examples, self._course = state, examples, course
+        self._n_rows = len(examples.rows)
+        self._order = examples.rows.copy() if course.shuffle else examples.rows
+        self._witness = examples.rows[:1].copy()
+        self._progress = np.zeros(1, _PROGRESS)
+        self._now = Progress(0, 0, 0, 0.0, 0.0, 0.0, 0.0)
+        self._pool: ThreadPoolExecutor | None = None
+        self.errors: list[Array] = []
+        self.penalty = 0.0
+
+        vectors = state.layout.size / state.layout.lanes
+        self._row_cycles = 200 + vectors * (1.5 + 10 / course.batch_size)
+        most_rows = max(_MOST_WORKERS, int(5 * STRETCH_CYCLES / vectors))
+        capacity = min(course.batch_size, _MOST_ROWS_PER_CHUNK, most_rows)
+        useful = int(capacity * self._row_cycles / _CHUNK_CYCLES_PER_WORKER)
+        self._team = min(useful, capacity // 4, _MOST_WORKERS)
+        self._team = min(self._team, thread_limit(course.n_jobs)) if self._team > 1 else 1
+        self._work = state.workspace(capacity, examples.is_sparse, self._team)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown()
+
+    @property
+    def epoch(self) -> int:
+        return self._now.epoch
+
+    def run_until(self, epoch: int, learner: Learner) -> bool:
+        """Train until that many epochs are done. True if the tolerance was met first."""
+        while self._now.epoch < epoch:
+            remaining = (epoch - self._now.epoch) * self._n_rows - self._now.position
+            status = self._stretch(remaining, learner)
+            if status == DIVERGED:
+                raise DivergenceError.in_epoch(min(self._now.epoch, epoch - 1))
+            if status == WITNESS_PASSED and self.meets_tolerance():
+                return True
+        return False
+
+    def meets_tolerance(self) -> bool:
+        """Check every row. The worst becomes the witness, the one row that the kernel watches."""
+        data, rows = self._examples.data, self._examples.rows
+        if data.weights is not None:
+            rows = rows[data.weights[rows] > 0]
+        errors = self._state.evaluator.row_errors(data, rows, self._course.n_jobs)
+        worst = errors.argmax()
+        self._witness[0] = rows[worst]
+        return float(errors[worst]) < self._course.tolerance
+
+    def _stretch(self, remaining: int, learner: Learner) -> int:
+        foreman = self._state.foreman
+        rows, workers = min(remaining, self._rows_in(STRETCH_CYCLES)), 1
+        is_timed = self._team > 1 and rows * self._row_cycles > _STRETCH_CYCLES_WORTH_A_TEAM
+        if is_timed and foreman.wants_team():
+            workers = self._team
+            rows = min(rows, _MOST_CHUNKS_PER_TEAM_STRETCH * self._work.capacity)
+        if is_timed and not foreman.trusts_team():
+            rows = min(rows, self._rows_in(_TRIAL_STRETCH_CYCLES))
+
+        job, before, began = self._job(rows, workers), self._now, time.perf_counter()
+        status = self._call(learner, job)
+        self._now = Progress(*self._progress.item())
+        ended = self._now.epoch - before.epoch
+        if is_timed and status != DIVERGED:
+            done = ended * self._n_rows + self._now.position - before.position
+            foreman.record(workers, time.perf_counter() - began, done * self._row_cycles)
+        if ended:
+            self.errors.append(job.errors[:ended, 0].copy())
+            self.penalty = float(job.errors[ended - 1, 1])
+        return status
+
+    def _rows_in(self, cycles: int) -> int:
+        return 1 + int(cycles / self._row_cycles)
+
+    def _job(self, rows: int, workers: int) -> Job:
+        # The last chunk may run past the budget, but not past the end of its epoch.
+        most_epochs = 1 + (self._now.position + rows) // self._n_rows
+        return Job(
+            progress=self._progress,
+            rows=self._examples.rows,
+            order=self._order,
+            n_rows=self._n_rows,
+            batch_size=self._course.batch_size,
+            shuffle=self._course.shuffle,
+            budget=rows,
+            factors=self._factors(rows),
+            errors=np.empty((most_epochs, 2)),
+            error_limit=error_limit(self._examples),
+            tolerance=self._course.tolerance,
+            witness=self._witness,
+            workers=workers,
+            signals=np.zeros((workers + 1) * SIGNAL_SPACING, np.int64) if workers > 1 else None,
+        )
+
+    def _factors(self, rows: int) -> Array | None:
+        """The schedule's factor for each step that the next `rows` rows reach."""
+        epochs, batch_size, _, _, schedule, _ = self._course
+        if schedule is None:
+            return None
+        per_epoch = -(-self._n_rows // batch_size)
+        later, position = divmod(self._now.position + rows - 1, self._n_rows)
+        last = (self._now.epoch + later) * per_epoch + position // batch_size
+        steps, total = range(self._now.step, last + 1), epochs * per_epoch
+        factors = np.array([float(schedule(step / total)) for step in steps])
+        if not 0 <= factors.min() <= factors.max() < np.inf:
+            raise ValueError("schedule must return finite factors that are not negative.")
+        return factors
+
+    def _call(self, learner: Learner, job: Job) -> int:
+        is_plain = not (learner.dropout or learner.scale_rate or self._examples.is_sparse)
+        by_row = job.batch_size == 1 and is_plain and learner.rule.code != NO_UPDATE
+        kernel = (train_rows if by_row else train_batches)[self._state.layout.dtype]
+        arguments = self._state.net, learner, self._work, self._examples.data, job
+        if job.workers == 1:
+            return int(kernel(*arguments, 0))
+        self._pool = self._pool or ThreadPoolExecutor(self._team - 1)
+        try:
+            for worker in range(1, job.workers):
+                self._pool.submit(kernel, *arguments, worker)
+            return int(kernel(*arguments, 0))
+        finally:
+            job.signals[0] = 1  # frees the others if Ctrl-C kept this thread from joining them
+
+
+def mean_gradient(state: State, examples: Examples, n_jobs: int | None) -> tuple[float, Array]:
+    """The error of the rows, and its gradient laid out like the parameters."""
+    gradient = state.layout.zeros()
+    with Runner(state, examples, Course(1, len(examples.rows), n_jobs=n_jobs)) as runner:
+        runner.run_until(1, state.observer(gradient))
+    gradient /= total_weight(examples)
+    return float(runner.errors[0][0]), gradient
+
+
+def total_weight(examples: Examples) -> float:
+    weights = examples.data.weights
+    return len(examples.rows) if weights is None else float(weights[examples.rows].sum())

@@ -1,0 +1,93 @@
+"""Everything about a net that training reads or changes."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nanoprop.kernels.learner import Clock, Learner
+from nanoprop.kernels.records import Workspace
+from nanoprop.kernels.rules import NO_UPDATE, Rule
+from nanoprop.kernels.types import record_dtype
+from nanoprop.network.design import Design
+from nanoprop.network.evaluation import Evaluator
+from nanoprop.network.layout import Array, Layout
+from nanoprop.network.optimizers import Adam, Optimizer
+from nanoprop.network.threads import Foreman
+
+_CLOCK = record_dtype(Clock)
+
+
+class State:
+    def __init__(self, design: Design, seed: int) -> None:
+        self.layout = Layout(design)
+        self.parameters = self.layout.zeros()
+        self.parameters[self.layout.scales :] = 1
+        self.net = self.layout.net(self.parameters)
+        self.evaluator = Evaluator(self.layout, self.net)
+        self.foreman = Foreman()
+        self.clock = np.zeros(1, _CLOCK)
+        self.seed = seed  # of shuffling and dropout
+        self.optimizer: Optimizer = Adam()
+        self.l2 = 0.0
+        self.l2_per_batch = False
+        self.dropout = 0.0
+        self.penalty = 0.0
+        self._workspace: tuple[object, Workspace] | None = None
+
+    @cached_property
+    def gradient(self) -> Array:
+        return self.layout.zeros()
+
+    @cached_property
+    def moments(self) -> tuple[Array, Array]:
+        """What the optimizer remembers about each parameter."""
+        return self.layout.zeros(), self.layout.zeros()
+
+    @property
+    def has_moments(self) -> bool:
+        return "moments" in vars(self)
+
+    def forget_moments(self) -> None:
+        vars(self).pop("moments", None)
+        self.clock[0] = Clock(self.clock["steps"][0], 0.0, 0.0)
+
+    def learner(self, weight_unit: float) -> Learner:
+        l2 = self.l2 / weight_unit if self.l2_per_batch else self.l2
+        first, second = self.moments
+        return Learner(
+            rule=self.optimizer.rule(),
+            clock=self.clock,
+            gradient=self.gradient,
+            first=first,
+            second=second,
+            l2=l2,
+            l2_per_batch=self.l2_per_batch,
+            dropout=self.dropout,
+            seed=self.seed,
+            scales=self.layout.scales,
+            scale_rate=self.layout.design.factors.input_scale_rate,
+        )
+
+    def observer(self, gradient: Array) -> Learner:
+        """A learner that sums the plain gradient into `gradient`, and changes nothing else."""
+        return Learner(
+            rule=Rule(NO_UPDATE, 0.0),
+            clock=self.clock.copy(),
+            gradient=gradient,
+            first=None,
+            second=None,
+            l2=0.0,
+            l2_per_batch=False,
+            dropout=0.0,
+            seed=0,
+            scales=0,
+            scale_rate=0.0,
+        )
+
+    def workspace(self, capacity: int, is_sparse: bool, workers: int) -> Workspace:
+        """Room to train in, kept for the next call of the same shape."""
+        key, kept = (capacity, is_sparse, workers), self._workspace
+        if kept is None or kept[0] != key:
+            kept = key, self.layout.workspace(capacity, is_sparse=is_sparse, workers=workers)
+            self._workspace = kept
+        return kept[1]

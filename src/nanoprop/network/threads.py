@@ -1,0 +1,60 @@
+"""When more cores pay. Results never depend on the choice, so it can follow the clock."""
+
+import os
+import time
+from functools import cache
+
+from nanoprop.network.checks import check_count
+
+# A team may fall this far behind one thread, out of what it has gained, before it is sent to rest.
+_MOST_CREDIT = 0.05
+_REST_PER_SECOND_LOST = 30
+
+
+@cache
+def _cores() -> int:
+    import joblib  # slow to import, and small jobs never ask
+
+    return int(joblib.cpu_count())
+
+
+def check_jobs(n_jobs: int | None) -> None:
+    if n_jobs is not None and check_count("n_jobs", n_jobs, least=-(2**16)) == 0:
+        raise ValueError("n_jobs must not be 0. Use 1 for one core, or -1 for all.")
+
+
+def thread_limit(n_jobs: int | None) -> int:
+    """The most threads to use. Process pools tell their workers through OMP_NUM_THREADS."""
+    if n_jobs is None:
+        allowed = os.environ.get("OMP_NUM_THREADS", "")
+        n_jobs = int(allowed) if allowed.isdecimal() and int(allowed) else -1
+    if n_jobs == 1:
+        return 1
+    return min(n_jobs, _cores()) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+class Foreman:
+    """Keeps a team of threads at work only while it beats a single thread.
+
+    Threads that wait for each other at every batch crawl when another program wants their cores.
+    """
+
+    def __init__(self) -> None:
+        self._solo_pace: float | None = None
+        self._credit = 0.0
+        self._rest_until = 0.0
+
+    def wants_team(self) -> bool:
+        return self._solo_pace is not None and time.perf_counter() >= self._rest_until
+
+    def trusts_team(self) -> bool:
+        return self._credit > 0
+
+    def record(self, workers: int, seconds: float, cycles: float) -> None:
+        if workers == 1 or self._solo_pace is None:
+            self._solo_pace = seconds / cycles
+            return
+        self._credit = min(self._credit + cycles * self._solo_pace - seconds, _MOST_CREDIT)
+        if self._credit < 0:
+            self._rest_until = time.perf_counter() - self._credit * _REST_PER_SECOND_LOST
+            self._credit = 0.0
