@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nanoprop.tables import dates, numbers
 from nanoprop.tables.categories import GAP, UNSEEN, Lookup
-from nanoprop.tables.frames import Cells, Frame, as_frame
+from nanoprop.tables.frames import Cells, Frame, Mark, Spelling, as_frame
 from nanoprop.tables.words import counted, listed
 
 __all__ = ["GAP", "UNSEEN", "Column", "Kind", "Notes", "Parsed", "Schema", "describe_notes"]
@@ -38,7 +38,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     high: float | None = None
     gaps: int = 0  # how many training rows had none
     rare: int = 0  # how many had a level too rare to list, which parses as UNSEEN
-    decimal: numbers.Mark = "."
+    decimal: Mark = "."
     unit: str = ""
     date_order: dates.Order = ""
     date_format: str = ""
@@ -55,8 +55,6 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
             parts.append(listed(self.levels, 4))
         elif self.low is not None and self.high is not None:
             parts.append(f"{self._spell(self.low)} to {self._spell(self.high)} {self.unit}".strip())
-        if self.decimal == ",":
-            parts.append("decimal comma")
         if self.date_order:
             parts.append(f"{self.date_order} first")
         if self.rare:
@@ -65,38 +63,43 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
             parts.append(counted(self.gaps, "gap"))
         return "; ".join(parts)
 
-    def parse(self, cells: Cells) -> tuple[NDArray[Any], Counter[str]]:
+    def parse(self, cells: Cells, spelling: Spelling) -> tuple[NDArray[Any], Counter[str]]:
         """The column's values, and the words in it that had to be read as gaps."""
         if self.kind == "category":
             return self._lookup.codes(cells), Counter()
-        reading = self._read_dates(cells) if self.kind == "date" else self._read_numbers(cells)
+        if self.kind == "date":
+            reading = self._read_dates(cells, spelling.date_format)
+        else:
+            reading = self._read_numbers(cells, spelling.decimal or self.decimal)
         if reading.strays:
             self._check_strays(reading)
         return numbers.finite(reading)
 
-    def _read_numbers(self, cells: Cells) -> numbers.Reading:
+    def _read_numbers(self, cells: Cells, decimal: Mark) -> numbers.Reading:
         if isinstance(cells, np.ndarray):
             if cells.dtype.kind == "M":
                 raise ValueError(f"column {self.name!r} held numbers in training, but now dates")
             return numbers.Reading(cells, Counter())
-        reading = numbers.read_numbers(cells, self.decimal, self.unit)
+        reading = numbers.read_numbers(cells, decimal, self.unit)
         if reading.strays and (mark := numbers.proven_mark(cells, self.unit)):
             return numbers.read_numbers(cells, mark, self.unit)
         return reading
 
-    def _read_dates(self, cells: Cells) -> numbers.Reading:
+    def _read_dates(self, cells: Cells, date_format: str) -> numbers.Reading:
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
             return numbers.Reading(dates.from_datetimes(cells), Counter())
-        reading = dates.read_dates(cells, self.date_order, self.date_format)
+        order = dates.order_of(date_format) or self.date_order
+        date_format = date_format or self.date_format
+        reading = dates.read_dates(cells, order, date_format)
         misfit = next((word for word in reading.strays if dates.is_date(word)), None)
         if misfit is None:
             return reading
-        if self.date_order:
+        if order:
             raise ValueError(
-                f"column {self.name!r} had the {self.date_order} first in training, which "
-                f"{misfit!r} does not; say how it is written now with --date-format"
+                f"column {self.name!r} is read with the {order} first, which does not fit "
+                f"{misfit!r}; say how it is written now with --date-format"
             )
-        return dates.read_dates(cells, dates.choose_order(cells, self.name), self.date_format)
+        return dates.read_dates(cells, dates.choose_order(cells, self.name), date_format)
 
     def _check_strays(self, reading: numbers.Reading) -> None:
         new = reading.strays.copy()
@@ -123,7 +126,7 @@ class Parsed:
     """A table's inputs, one 1-D array each. Numbers keep the real dtype that they came in."""
 
     inputs: tuple[Column, ...]
-    columns: list[NDArray[Any]]
+    columns: list[NDArray[Any]] | NDArray[Any]  # the latter is a numeric array, transposed
     rows: int
     strays: dict[str, Counter[str]]
 
@@ -181,37 +184,38 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     def parse(self, data: Any) -> Parsed:
         """Read a frame, an array or a dict of columns as the training table was read."""
         frame = as_frame(data)
-        positions = self.positions(frame)
-        if frame.matrix is not None and self.plain:
+        if frame.matrix is not None and self.plain and len(frame.names) == len(self.columns):
             refuse_infinity(frame.matrix)
-            return Parsed(self.inputs, list(frame.matrix.T), frame.rows, {})
+            return Parsed(self.inputs, frame.matrix.T, frame.rows, {})
+        frame = self.name_columns(frame)
         columns, strays = [], {}
-        for column, position in zip(self.inputs, positions, strict=True):
-            values, strays[column.name] = column.parse(frame.cells(position))
+        for column, position in zip(self.inputs, self._positions(frame), strict=True):
+            values, strays[column.name] = column.parse(frame.cells(position), frame.spelling)
             columns.append(values)
         return Parsed(self.inputs, columns, frame.rows, strays)
 
-    def positions(self, frame: Frame) -> list[int]:
-        """Where each input is: by name, or by position if either side has no names."""
-        if frame.named:
-            found = [frame.find(column.name) for column in self.inputs]
-            if None not in found:
-                return [position for position in found if position is not None]
-            if self.named or any(position is not None for position in found):
-                missing = [c.name for c, at in zip(self.inputs, found, strict=True) if at is None]
-                raise ValueError(
-                    f"the model needs the column {listed(missing)}, which is missing; "
-                    f"the table has {listed(frame.names, 30)}"
-                )
-        width = len(frame.names)
-        if width == len(self.columns):
-            return [i for i, column in enumerate(self.columns) if column.kind != "ignored"]
-        if width == len(self.inputs):
-            return list(range(width))
+    def name_columns(self, frame: Frame) -> Frame:
+        """The frame with the training table's names, by position, if either had none."""
+        if frame.named and (self.named or any(c.name in frame.names for c in self.inputs)):
+            return frame
+        columns = tuple(column.name for column in self.columns)
+        inputs = tuple(column.name for column in self.inputs)
+        for names in (columns, self.header, inputs):
+            if names and len(names) == len(frame.names):
+                return replace(frame, names=names, named=True)
         raise ValueError(
-            f"X has {width} features, but the model is expecting {len(self.columns)} features as "
-            f"input: {listed(column.name for column in self.columns)}"
+            f"X has {len(frame.names)} features, but the model is expecting {len(columns)} "
+            f"features as input; without names they must be, in order, {listed(columns, 30)}"
         )
+
+    def _positions(self, frame: Frame) -> list[int]:
+        found = {column.name: frame.find(column.name) for column in self.inputs}
+        if missing := [name for name, position in found.items() if position is None]:
+            raise ValueError(
+                f"the table is missing {counted(len(missing), 'column')} that the model needs: "
+                f"{listed(missing)}; it has {listed(frame.names, 30)}"
+            )
+        return [position for position in found.values() if position is not None]
 
 
 def refuse_infinity(matrix: NDArray[Any]) -> None:

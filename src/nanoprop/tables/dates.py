@@ -81,17 +81,19 @@ def is_date(word: str, date_format: str = "") -> bool:
     return any(read_date(word, order, date_format) is not None for order in orders)
 
 
-def choose_order(cells: Cells, name: str, *, date_format: str = "", usual: Order = "") -> Order:
-    """Which field leads in this column's dates. `usual` settles it if the cells do not."""
-    if date_format:
-        leader = re.search("%[dmy]", date_format)
-        by_code: dict[str, Order] = {"%d": "day", "%m": "month", "%y": "year"}
-        if leader and "%Y" not in date_format[: leader.start()]:
-            return by_code[leader[0]]
+def order_of(date_format: str) -> Order:
+    """Which field leads in a strptime format."""
+    leader = re.search("%[dmyY]", date_format)
+    by_code: dict[str, Order] = {"%d": "day", "%m": "month", "%y": "year"}
+    return by_code.get(leader[0], "") if leader else ""
+
+
+def choose_order(cells: Cells, name: str) -> Order:
+    """Which field leads in this column's dates, as its cells show."""
     days = sorted({_CLOCK.sub("", tidy(word)) for word in distinct(cells)[0]})
     doubtful = [day for day in days if _DOUBTFUL.fullmatch(day)]
     if not doubtful:
-        return usual
+        return ""
     by_day = {day for day in doubtful if _calendar_day(day, "day") is not None}
     by_month = {day for day in doubtful if _calendar_day(day, "month") is not None}
     by_year = {day for day in doubtful if _calendar_day(day, "year") is not None}
@@ -104,8 +106,8 @@ def choose_order(cells: Cells, name: str, *, date_format: str = "", usual: Order
         )
     if by_day != by_month:
         return "day" if by_day > by_month else "month"
-    if usual or "." in doubtful[0]:
-        return usual or "day"
+    if "." in doubtful[0]:
+        return "day"
     example = next(
         (d for d in doubtful if _calendar_day(d, "day") != _calendar_day(d, "month")), None
     )

@@ -7,10 +7,10 @@ import numbers
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,16 @@ if TYPE_CHECKING:
 Cells: TypeAlias = "NDArray[Any] | pl.Series"
 
 
+Mark = Literal[".", ","]
+
+
+class Spelling(NamedTuple):
+    """What is known of how a table writes its numbers and dates."""
+
+    decimal: Mark | None = None
+    date_format: str = ""
+
+
 @dataclass(frozen=True)
 class Frame:
     """Columns by name. Each is converted only when asked for, so extras cost nothing."""
@@ -33,7 +43,7 @@ class Frame:
     native: Callable[[int], Any]
     named: bool = True  # False when the names are made up from positions
     matrix: NDArray[Any] | None = None  # the whole table, if it came as one numeric array
-    first_row: int = field(default=1, kw_only=True)  # for messages about a part of a long file
+    spelling: Spelling = Spelling()  # noqa: RUF009 (it is immutable)
 
     def cells(self, position: int) -> Cells:
         try:
@@ -50,7 +60,7 @@ class Frame:
         """The position of a column, by its exact name or else in any spacing and letter case."""
         if name in self._positions:
             return self._positions[name]
-        matches = [i for i, other in enumerate(self.names) if fold(other) == fold(name)]
+        matches = self._folded_positions.get(fold(name), [])
         if len(matches) > 1:
             alike = listed(self.names[i] for i in matches)
             raise ValueError(f"{name!r} could be any of the columns {alike}; rename one")
@@ -71,6 +81,16 @@ class Frame:
             f"there is no column {name!r}{guess}; the columns are {listed(self.names, 30)}"
         )
 
+    def keep_rows(self, rows: NDArray[np.intp]) -> Frame:
+        return replace(self, rows=len(rows), native=lambda i: self.native(i)[rows], matrix=None)
+
+    @cached_property
+    def _folded_positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for i, name in enumerate(self.names):
+            positions.setdefault(fold(name), []).append(i)
+        return positions
+
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.names)}
@@ -83,9 +103,7 @@ def as_frame(data: Any) -> Frame:
     if isinstance(data, Mapping):
         return _from_mapping(data)
     if hasattr(data, "toarray"):
-        raise TypeError(
-            "sparse input is not supported here; pass X.toarray(), or use an MLP estimator"
-        )
+        raise TypeError("sparse input is not supported here; pass X.toarray(), or use an MLP")
     if hasattr(data, "columns"):
         return _from_dataframe(data)
     return _from_array(data)
@@ -110,9 +128,8 @@ def as_cells(values: Any) -> Cells:
 def as_array(values: Any) -> NDArray[Any]:
     """Like `numpy.asarray`, but numbers that share a list with text stay numbers."""
     if isinstance(values, np.ma.MaskedArray):
-        return np.where(
-            np.ma.getmaskarray(values), np.nan if values.dtype.kind in "iuf" else None, values.data
-        )  # type: ignore[arg-type]
+        widened = values.astype(float if values.dtype.kind in "iuf" else object)
+        return np.asarray(widened.filled(np.nan))
     array = np.asarray(values)
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)

@@ -11,7 +11,8 @@ _THINGS = (
     "|employee|student|member|subject|ticket|transaction|roll|phone|item|product|loan|sl|sr|s)"
 )
 _IDENTIFYING = re.compile(
-    rf"(?:.* )?(?:id|uuid|guid|identifier)(?: no| number)?|id .*|{_THINGS} ?(?:id|no|nr|num|number|code(?: number)?|key)"
+    rf"(?:.* )?(?:id|uuid|guid|identifier)(?: no| number)?|id .*"
+    rf"|{_THINGS} ?(?:id|no|nr|num|number|code(?: number)?|key)"
     r"|index|idx|key|rows?|row ?names|serial|no|nr|unnamed(?: \d+)*|index level \d|"
 )
 _MEASURING = re.compile(

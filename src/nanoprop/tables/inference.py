@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from nanoprop.tables import dates, identifiers, numbers
 from nanoprop.tables.categories import count_levels
 from nanoprop.tables.columns import Column, Schema, refuse_infinity
-from nanoprop.tables.frames import Cells, Frame, as_frame
+from nanoprop.tables.frames import Cells, Frame, Mark, as_frame
 from nanoprop.tables.limits import MAX_LEVELS, check_width
 from nanoprop.tables.words import counted, listed
 
@@ -47,8 +47,6 @@ class Typist:
     numeric: Collection[int] = ()
     given: Mapping[int, Column] = field(default_factory=dict)
     targets: Collection[int] = ()
-    decimal: numbers.Mark | None = None
-    date_format: str = ""
     remarks: list[str] = field(default_factory=list)
 
     def schema(self) -> Schema:
@@ -70,14 +68,16 @@ class Typist:
             raise ValueError(f"no column is left to learn from{reasons}")
         return schema
 
-    def measurement(self, position: int) -> tuple[Column, NDArray[Any]] | None:
+    def measurement(
+        self, position: int, *, forced: bool = False
+    ) -> tuple[Column, NDArray[Any]] | None:
         """The column as numbers or dates, or None if it holds categories."""
         name, cells = self.frame.names[position], self.frame.cells(position)
         if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
             found = Column(name, "date"), numbers.Reading(dates.from_datetimes(cells), Counter())
         elif isinstance(cells, np.ndarray):
             found = Column(name, "number"), numbers.Reading(cells, Counter())
-        elif read := self._read_text(name, cells, forced=position in self.numeric):
+        elif read := self._read_text(name, cells, forced=forced):
             found = read
         else:
             return None
@@ -93,11 +93,11 @@ class Typist:
         frame, name = self.frame, self.frame.names[position]
         if position in self.categorical or frame.is_categorical(position):
             return _categories(name, frame.cells(position), chosen=True)
-        found = self.measurement(position)
+        found = self.measurement(position, forced=position in self.numeric)
         if found is None:
             return _categories(name, frame.cells(position), chosen=False)
         column, values = found
-        if frame.matrix is not None or position in self.numeric:
+        if frame.matrix is not None or (position in self.numeric and column.low is not None):
             return column
         if column.low is None:
             return Column(name, "ignored", reason="empty")
@@ -113,11 +113,11 @@ class Typist:
 
     def _as_compact_dates(self, column: Column, values: NDArray[Any]) -> Column | None:
         """20240131 is a date if the column's name or the date format says so."""
-        called_date = self.date_format or _DATE_NAME.search(identifiers.words_of(column.name))
+        called_date = self._date_format or _DATE_NAME.search(identifiers.words_of(column.name))
         if not called_date or not 1e7 < (column.low or 0) <= (column.high or 0) < 1e8:
             return None
-        days, strays = dates.read_dates(values, "", self.date_format)
-        dated = Column(column.name, "date", date_format=self.date_format)
+        days, strays = dates.read_dates(values, "", self._date_format)
+        dated = Column(column.name, "date", date_format=self._date_format)
         return None if strays else _measured(dated, days)
 
     def _read_text(
@@ -125,23 +125,28 @@ class Typist:
     ) -> tuple[Column, numbers.Reading] | None:
         words = numbers.sample(text)
         unit = numbers.common_unit(words)
-        n_numbers = sum(_is_number(word, unit) for word in words)
-        if not forced and words and n_numbers <= len(words) / 2:
+        n_numbers = sum(numbers.is_number(word, unit) for word in words)
+        if words and n_numbers <= len(words) / 2:
             if (
-                sum(dates.is_date(word, self.date_format) for word in words[::5])
+                sum(dates.is_date(word, self._date_format) for word in words[::5])
                 > len(words[::5]) / 2
             ):
                 return self._read_dates(name, text)
-            if len(set(words)) - n_numbers > 3 or n_numbers == 0:
+            if (
+                not forced
+                and len({word for word in words if not numbers.is_number(word, unit)}) > 3
+            ):
                 return None
+        if words and not n_numbers and not forced:
+            return None
         if not words and len(count_levels(text)) > 1:  # only words such as "none" and "-"
             return None
         if not forced and text.str.contains(r"^\s*0\d+\s*$").any():  # a code, such as 007
             return None
-        mark = self.decimal or numbers.proven_mark(text, unit)
+        mark = numbers.proven_mark(text, unit) or self.frame.spelling.decimal
         mark = mark or numbers.choose_mark(text, name, unit=unit, elsewhere=self._proven_marks)
         reading = numbers.read_numbers(text, mark, unit)
-        misfit = next((word for word in reading.strays if _is_number(word, unit)), None)
+        misfit = next((word for word in reading.strays if numbers.is_number(word, unit)), None)
         if misfit and not forced:
             raise ValueError(
                 f"column {name!r} has {mark!r} as its decimal mark, which does not fit {misfit!r}; "
@@ -152,13 +157,14 @@ class Typist:
         return None
 
     def _read_dates(self, name: str, text: pl.Series) -> tuple[Column, numbers.Reading] | None:
-        order = dates.choose_order(text, name, date_format=self.date_format)
-        reading = dates.read_dates(text, order, self.date_format)
+        order = dates.order_of(self._date_format) or dates.choose_order(text, name)
+        reading = dates.read_dates(text, order, self._date_format)
         if misfit := next((word for word in reading.strays if dates.is_date(word)), None):
             raise ValueError(
-                f"in column {name!r}, {misfit!r} does not have the {order} first; check --date-format"
+                f"in column {name!r}, {misfit!r} does not have the {order} first; "
+                "check --date-format"
             )
-        column = Column(name, "date", date_order=order, date_format=self.date_format)
+        column = Column(name, "date", date_order=order, date_format=self._date_format)
         return (column, reading) if self._mostly_read(name, reading) else None
 
     def _mostly_read(self, name: str, reading: numbers.Reading) -> bool:
@@ -179,14 +185,14 @@ class Typist:
             )
         return stray
 
+    @property
+    def _date_format(self) -> str:
+        return self.frame.spelling.date_format
+
     @cached_property
-    def _proven_marks(self) -> set[numbers.Mark]:
+    def _proven_marks(self) -> set[Mark]:
         columns = (self.frame.cells(i) for i in range(len(self.frame.names)) if i not in self.given)
         return {mark for cells in columns if (mark := numbers.proven_mark(cells))}
-
-
-def _is_number(word: str, unit: str) -> bool:
-    return any(numbers.read_number(word, mark, unit) is not None for mark in (".", ","))
 
 
 def _measured(column: Column, values: NDArray[Any]) -> Column:

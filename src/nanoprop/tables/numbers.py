@@ -5,31 +5,29 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nanoprop.tables.frames import Cells, distinct
+from nanoprop.tables.frames import Cells, Mark, distinct
 from nanoprop.tables.words import is_gap_among_values, tidy
 
 if TYPE_CHECKING:
     import polars as pl
-
-Mark = Literal[".", ","]
 
 _CURRENCY = re.compile(r" ?(?:(?:US|R|A|C)?\$|[€£¥₹₩₽₺₪]|\b(?:USD|EUR|GBP|CHF)\b) ?")
 _UNIT = re.compile(r"[-+−]?[\d.,]*\d ?([^\W\d][^\d]{0,11}|°[CF]?)")
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
-    group = f"[{thousands} '’]"
+    group = f"[{thousands} '\u2019]"
     whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
     return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?")
 
 
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
-_TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_TO_PYTHON = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
 
 
 class Reading(NamedTuple):
@@ -44,7 +42,7 @@ def read_number(text: str, decimal: Mark, unit: str = "") -> float | None:
     if is_gap_among_values(text):
         return math.nan
     word = _CURRENCY.sub("", tidy(text).removesuffix(unit)).strip().lower()
-    word = word.replace("−", "-").replace("–", "-").removeprefix("'")
+    word = word.replace("−", "-").replace("–", "-").strip("'")
     if word.startswith("(") and word.endswith(")"):
         word = f"-{word[1:-1]}"
     elif word.endswith("-") and decimal in word:  # without the mark it is a grade, like 2-
@@ -54,6 +52,10 @@ def read_number(text: str, decimal: Mark, unit: str = "") -> float | None:
     if not _GRAMMARS[decimal].fullmatch(word):
         return None
     return float(word.translate(_TO_PYTHON[decimal]))
+
+
+def is_number(text: str, unit: str = "") -> bool:
+    return any(read_number(text, mark, unit) is not None for mark in (".", ","))
 
 
 def read_numbers(text: pl.Series, decimal: Mark, unit: str = "") -> Reading:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -14,7 +15,6 @@ from nanoprop.tables.categories import GAP, Lookup
 from nanoprop.tables.columns import Column
 from nanoprop.tables.frames import Frame, as_array, as_cells, as_frame, spell
 from nanoprop.tables.limits import MAX_CLASSES
-from nanoprop.tables.numbers import Mark
 from nanoprop.tables.words import listed
 
 Task = Literal["classification", "regression", "multilabel"]
@@ -32,8 +32,7 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     names: tuple[str, ...]
     task: Task
     labels: tuple[Label, ...] = ()  # sorted
-    decimals: tuple[Mark, ...] = ()  # how a file spelt each regression target
-    units: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()  # how a file spelt each regression target
 
     @classmethod
     def infer(cls, y: Any, task: Task) -> Target:
@@ -80,9 +79,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
             return self._lookup.codes(as_cells(frame.native(0)))
         encoded = np.empty((frame.rows, len(self.names)))
         for i, name in enumerate(self.names):
-            spelling = {"decimal": self.decimals[i], "unit": self.units[i]} if self.decimals else {}
-            column = Column(name, "number", **spelling)  # type: ignore[arg-type]
-            encoded[:, i] = column.parse(frame.cells(i))[0]
+            column = self.columns[i] if self.columns else Column(name, "number")
+            encoded[:, i] = column.parse(frame.cells(i), frame.spelling)[0]
         return encoded
 
     def take(self, data: Any) -> NDArray[Any]:
@@ -93,7 +91,8 @@ class Target(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
             raise ValueError(
                 f"the table has no column {listed(missing)} to compare predictions with"
             )
-        return self.encode({name: frame.native(at) for name, at in found.items() if at is not None})
+        columns = {name: frame.native(at) for name, at in found.items() if at is not None}
+        return self.encode(replace(as_frame(columns), spelling=frame.spelling))
 
     def known(self, encoded: NDArray[Any]) -> NDArray[np.bool_]:
         """Which rows have a target."""

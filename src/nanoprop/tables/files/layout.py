@@ -1,0 +1,281 @@
+"""Where a file's table starts, how wide it is, and whether its first row holds names."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+from nanoprop.tables import dates, numbers
+from nanoprop.tables.files.options import ReadOptions
+from nanoprop.tables.limits import check_width
+from nanoprop.tables.words import counted, fold, is_gap_among_values, listed, tidy
+
+SAMPLE_ROWS = 1000
+_SAMPLE_SIZE = 500_000  # characters or cells, past which a few dozen rows will do
+_TYPING_ROWS = 12
+
+T = TypeVar("T")
+
+
+class Record(NamedTuple):
+    line: int  # where it starts, counted from 1
+    cells: list[str]
+    broken: bool = False  # its quotes do not pair up
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int
+    header: Record | None
+    first_line: int  # of the data
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Unique names. Blank and repeated ones are filled in as pandas does it."""
+        if self.header is None:
+            return tuple(f"column_{i + 1}" for i in range(self.width))
+        names: dict[str, None] = {}
+        for i, cell in enumerate(self.header.cells):
+            name = base = tidy(cell) or unnamed(i)
+            repeats = 0
+            while name in names:
+                repeats += 1
+                name = f"{base}.{repeats}"
+            names[name] = None
+        return tuple(names)
+
+
+def unnamed(position: int) -> str:
+    return f"Unnamed: {position}"
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell spells a number or a date."""
+    if not any(character.isdigit() for character in cell):
+        return False
+    return numbers.is_number(cell) or dates.is_date(cell)
+
+
+def is_comment(cells: list[str]) -> bool:
+    """Whether a line starts like a comment. "#", "#N/A" and "#12" are cells."""
+    return bool(cells) and re.match(r"\s*(#+\s|##|//|% )", cells[0]) is not None
+
+
+def filled(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if cell.strip()]
+
+
+def sample_of(
+    items: Iterator[T], *, size: Callable[[T], int], filled: Callable[[T], object]
+) -> list[T]:
+    """The first lines or records: enough to show the layout, and few if they are long."""
+    sample, count, total = [], 0, 0
+    for item in items:
+        sample.append(item)
+        count += bool(filled(item))
+        total += size(item)
+        if count >= (50 if total > _SAMPLE_SIZE else SAMPLE_ROWS):
+            break
+    return sample
+
+
+def find_layout(
+    sample: list[Record], options: ReadOptions, *, expected: frozenset[str], notes: list[str]
+) -> Layout:
+    """`expected` holds the folded names of columns that the file should have."""
+    records = [record for record in sample if record.broken or filled(record.cells)]
+    rows = [record.cells for record in records if not record.broken]
+    if not rows:
+        raise ValueError(unpaired(records[0]) if records else "it is empty")
+    widths = [len(cells) for cells in reversed(rows) if not is_comment(cells)] or [len(rows[-1])]
+    width = Counter([w for w in widths if w > 1] or widths).most_common(1)[0][0]
+    check_width(width)
+    body = _Body([cells for cells in rows if len(cells) == width], expected)
+
+    start, header = (0, None) if options.skip is not None else _find_start(records, body)
+    if records[start].broken:
+        raise ValueError(unpaired(records[start]))
+    if options.header is not None:
+        header = options.header
+    elif header is None:
+        header = body.is_header(records[start])
+    _account_for_preamble(records[:start], body, notes)
+    first = records[start]
+    if not header:
+        if options.header is None:
+            notes.append(f"line {first.line} is read as data, not names; --header says otherwise")
+        return Layout(width, None, first.line)
+
+    names = _fit_header(first, body)
+    if start + 1 < len(records) and body.is_second_header(records[start + 1].cells):
+        start += 1
+        notes.append(
+            f"line {records[start].line} is read as part of the header, not as data: "
+            f"{listed(filled(records[start].cells), 4)}"
+        )
+    return Layout(width, Record(first.line, names), records[start].line + 1)
+
+
+def unpaired(record: Record) -> str:
+    return (
+        f"a quote on line {record.line} is not closed, or has text right after it; "
+        'inside a quoted cell, write each quote twice ("")'
+    )
+
+
+class _Body:
+    """The sample's rows of full width, which show what a row of data looks like."""
+
+    def __init__(self, rows: list[list[str]], expected: frozenset[str]) -> None:
+        self.rows = rows
+        self.expected = expected
+        self.width = len(rows[0])
+        self.late = rows[len(rows) // 2 :][:: len(rows) // (2 * _TYPING_ROWS) + 1]
+        self.usual_filled = sorted(len(filled(cells)) for cells in self.late)[len(self.late) // 2]
+        self.valued = {j for j in range(self.width) if self._holds_values(j)}
+
+    def is_full(self, cells: list[str]) -> bool:
+        """Whether a line is about as wide as the table, unlike a title padded with separators."""
+        enough = max(self.usual_filled / 2, min(2, self.usual_filled))
+        lone_name = len(cells) == 2 and not cells[0].strip() and self.width == 2
+        return len(filled(cells)) >= enough or lone_name
+
+    def names_expected(self, cells: list[str]) -> bool:
+        found = len({fold(cell) for cell in cells} & self.expected)
+        return 2 * found > len(self.expected) and self.is_full(cells)
+
+    def values_and_words(self, cells: list[str]) -> tuple[int, int]:
+        """What a line holds in the columns of numbers and dates."""
+        present = [
+            c for j, c in enumerate(cells) if j in self.valued and not is_gap_among_values(c)
+        ]
+        values = sum(map(is_value, present))
+        return values, len(present) - values
+
+    def is_data(self, cells: list[str]) -> bool:
+        values, words = self.values_and_words(cells)
+        return values > words and self.is_full(cells) and not is_comment(cells)
+
+    def is_second_header(self, cells: list[str]) -> bool:
+        """A line of units, or of dashes."""
+        values, words = self.values_and_words(cells)
+        is_rule = all(re.fullmatch(r"\s*:?[-=+]{3,}:?\s*", cell) for cell in filled(cells))
+        return is_rule or (values == 0 and words >= 2)
+
+    def is_header(self, record: Record) -> bool:
+        cells = record.cells
+        values, words = self.values_and_words(cells)
+        familiar, novel = self._familiar_and_novel(cells)
+        if self._has_numbers_for_names(cells, beside_words=words + novel > 0):
+            return True
+        if words and values and words < 2 * values and not familiar:
+            raise ValueError(
+                f"line {record.line} could hold names or data ({listed(cells, 5)}); "
+                "settle it with --header or --no-header"
+            )
+        if values or words:
+            return words > familiar + values / 2 or (words > 0 and not values and novel >= familiar)
+        return novel >= familiar and not (
+            self.valued and any(map(is_gap_among_values, filled(cells)))
+        )
+
+    def _holds_values(self, position: int) -> bool:
+        column = [c[position] for c in self.late if not is_gap_among_values(c[position])]
+        return 2 * sum(map(is_value, column)) > len(column)
+
+    def _familiar_and_novel(self, cells: list[str]) -> tuple[int, int]:
+        """In the columns of repeated words, how many of a line's cells occur below, and not."""
+        others = [row for row in self.rows if row != cells]
+        familiar = novel = 0
+        for j, cell in enumerate(cells[: self.width]):
+            if j in self.valued or not cell.strip():
+                continue
+            seen = {fold(row[j]) for row in others}
+            familiar += fold(cell) in seen
+            novel += fold(cell) not in seen and 2 * len(seen) <= len(others)
+        return familiar, novel
+
+    def _has_numbers_for_names(self, cells: list[str], *, beside_words: bool) -> bool:
+        """Names such as 0, 1, 2 or 2019, 2020, 2021 rise in even steps, as data seldom does."""
+        run = _even_run(cells)
+        others = [row for row in self.late if row is not cells]
+        if not others or any(_even_run(row) for row in others):
+            return False
+        return len(run) >= (2 if beside_words else 3 if run[:2] == [0, 1] else 6)
+
+
+def _even_run(cells: list[str]) -> list[float]:
+    """A line's numbers if they rise in even steps; for just two, in a step of one."""
+    run = [float(cell) for cell in cells if re.fullmatch(r"\s*\d+(\.\d+)?\s*", cell)]
+    steps = {round(after - before, 6) for before, after in pairwise(run)}
+    return run if steps == {1} or (len(run) > 2 and len(steps) == 1 and min(steps) > 0) else []
+
+
+def _find_start(records: list[Record], body: _Body) -> tuple[int, bool | None]:
+    """The index of the table's first line, and True if that is known to be the header."""
+    above: list[int] = []
+    for i, record in enumerate(records):
+        if body.names_expected(record.cells) and not is_comment(record.cells):
+            return i, True
+        if body.is_data(record.cells):
+            break
+        if body.is_full(record.cells):
+            above.append(i)
+    else:
+        i = 0
+    spans = [k for k in above if body.width - 1 <= len(records[k].cells)]
+    plain = [k for k in spans if not is_comment(records[k].cells)]
+    if not plain:
+        # NumPy writes its header as a comment, right above the data.
+        last = records[spans[-1]].cells if spans and spans[-1] == i - 1 else []
+        if len(last) in (body.width, body.width + 1) and all(len(c.split()) <= 3 for c in last):
+            return i - 1, True
+        narrow = [k for k in above if k == i - 1 and not is_comment(records[k].cells)]
+        return (narrow[0], True) if narrow and body.width > 3 else (i, None)
+    if not body.valued:
+        return next((k for k in plain if len(records[k].cells) >= body.width), plain[0]), None
+
+    def merit(k: int) -> tuple[int, int, int]:
+        cells = records[k].cells
+        blank_lines_below = records[plain[-1]].line - records[k].line - (plain[-1] - k)
+        names = min(len(set(filled(cells))), body.width)
+        return -blank_lines_below, names + (not cells[0].strip()), -k
+
+    return max(plain, key=merit), None
+
+
+def _account_for_preamble(lines: list[Record], body: _Body, notes: list[str]) -> None:
+    for record in lines:
+        cells = filled(record.cells)
+        if len(cells) > 1 and 2 * sum(map(is_value, cells)) > len(cells) and not is_comment(cells):
+            raise ValueError(
+                f"line {record.line} looks like data, but does not fit the table of "
+                f"{counted(body.width, 'column')} below it; correct it, or pass over the lines "
+                "above the table with --skip"
+            )
+    if lines:
+        notes.append(
+            f"skipped {counted(len(lines), 'line')} above the table, "
+            f"from {listed([' '.join(filled(lines[0].cells))])}"
+        )
+
+
+def _fit_header(record: Record, body: _Body) -> list[str]:
+    """The header's cells, one for each column."""
+    cells = list(record.cells)
+    if is_comment(cells) and not re.match(r"\s*# of ", cells[0]):
+        cells[0] = cells[0].lstrip("#/% ")
+    elif cells[0] == "#" and len(cells) == body.width + 1:
+        del cells[0]
+    used = max(max((j + 1 for j, c in enumerate(row) if c.strip()), default=0) for row in body.rows)
+    if len(cells) == used - 1 and len({row[0] for row in body.rows}) == len(body.rows):
+        cells.insert(0, "")  # R gives its row names no heading
+    if len(cells) < used or filled(cells[body.width :]):
+        raise ValueError(
+            f"the header on line {record.line} has {counted(len(cells), 'field')}, but the rows "
+            f"have {body.width}; correct it, or check --separator and --skip"
+        )
+    return (cells + [""] * body.width)[: body.width]

@@ -1,0 +1,229 @@
+"""One way in for every table file: text, gzip, workbook or Parquet, whole or in parts."""
+
+import gzip
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from nanoprop.memory import require_memory
+from nanoprop.storage import StrPath
+from nanoprop.tables.columns import Column, Schema
+from nanoprop.tables.files.layout import Record, filled, find_layout, sample_of, unnamed
+from nanoprop.tables.files.options import STANDARD_INPUT, ReadOptions
+from nanoprop.tables.files.rows import data_rows
+from nanoprop.tables.files.text import text_records
+from nanoprop.tables.frames import Frame, Spelling
+from nanoprop.tables.limits import check_width
+from nanoprop.tables.numbers import proven_mark
+from nanoprop.tables.words import fold
+
+_PART_CELLS = 400_000
+_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+Part = list[pl.Series]
+
+
+class TableFile:
+    """A file to be read once. Its kind is told by its content, whatever its name.
+
+    Reading fills `notes` with sentences on what was passed over or decided.
+    """
+
+    def __init__(self, path: StrPath, options: ReadOptions | None = None) -> None:
+        self.path = path
+        self.options = options or ReadOptions()
+        self.notes: list[str] = []
+        self._names: tuple[str, ...] = ()
+        self._named = True
+        self._spelling = Spelling(self.options.decimal, self.options.date_format or "")
+
+    def read(self, expected: Iterable[str] = ()) -> Frame:
+        """The whole table. The names of columns that it should have help to find its header."""
+        parts = self._parts(expected)
+        first = next(parts)
+        columns = [_Growing(series) for series in first]
+        for part in parts:
+            size = sum(column.add(series) for column, series in zip(columns, part, strict=True))
+            # Parsing the columns will take about as much again as they take now.
+            require_memory(size, f"Reading {self.path}")
+        return self._frame([column.whole() for column in columns], trim=True)
+
+    def read_for(self, schema: Schema) -> Frame:
+        """The whole table, matched to a model's schema."""
+        return _matched(self.read(_names_of(schema)), schema)
+
+    def parts_for(self, schema: Schema) -> Iterator[Frame]:
+        """The same, a part at a time, in flat memory."""
+        parts = self._parts(_names_of(schema))
+        part = next(parts)
+        widths = (len(schema.header), len(schema.columns), len(schema.inputs))
+        trim = not self._named and len(part) not in widths
+        untrimmed = self._frame(part, trim=False)
+        trimmed = self._frame(part, trim=trim)
+        positions = [untrimmed.names.index(name) for name in trimmed.names]
+        first = _matched(trimmed, schema)
+        yield first
+        for part in parts:
+            kept = [part[position] for position in positions]
+            yield replace(first, rows=len(part[0]), native=kept.__getitem__)
+
+    def _frame(self, columns: Part, *, trim: bool) -> Frame:
+        """`trim` drops the columns at either edge that have neither a name nor a cell."""
+        kept = list(range(len(columns)))
+        for edge in (-1, 0):
+            while trim and len(kept) > 1 and self._is_margin(kept[edge], columns[kept[edge]]):
+                del kept[edge]
+        names = tuple(self._names[i] for i in kept)
+        native = [columns[i] for i in kept].__getitem__
+        return Frame(names, len(columns[0]), native, named=self._named, spelling=self._spelling)
+
+    def _is_margin(self, position: int, column: pl.Series) -> bool:
+        if self._named and self._names[position] != unnamed(position):
+            return False
+        return column.dtype == pl.String and not column.str.contains(r"\S").any()
+
+    def _parts(self, expected: Iterable[str]) -> Iterator[Part]:
+        names = frozenset(fold(name) for name in expected if not name.isdecimal())
+        try:
+            with ExitStack() as stack:
+                parts = self._parts_of(_open(self.path, stack), names)
+                first = next(parts, None)
+                if first is None or not first or not len(first[0]):
+                    raise ValueError("it has no rows of data")
+                yield first
+                yield from parts
+        except (
+            ValueError,
+            EOFError,
+            zlib.error,
+            gzip.BadGzipFile,
+            pl.exceptions.PolarsError,
+        ) as error:
+            name = "standard input" if self.path == STANDARD_INPUT else self.path
+            raise ValueError(f"cannot read {name}: {error}") from None
+
+    def _parts_of(self, file: BinaryIO, expected: frozenset[str]) -> Iterator[Part]:
+        magic = _magic(file)
+        if magic.startswith(_WORKBOOKS):
+            from nanoprop.tables.files.workbook import sheet_records
+
+            self._spelling = self._spelling._replace(decimal=self.options.decimal or ".")
+            records = sheet_records(file.read(), self.options, notes=self.notes)
+        elif self.options.sheet is not None:
+            raise ValueError("--sheet is for workbooks, and this is not one")
+        elif magic == _PARQUET:
+            return self._parquet_parts(file)
+        else:
+            records = text_records(file, self.options, expected=expected, notes=self.notes)
+        return self._record_parts(records, expected)
+
+    def _parquet_parts(self, file: BinaryIO) -> Iterator[Part]:
+        scan = pl.scan_parquet(file.read() if isinstance(file, gzip.GzipFile) else file)
+        self._names = tuple(scan.collect_schema())
+        check_width(len(self._names))
+        for batch in scan.collect_batches(chunk_size=_part_rows(len(self._names))):
+            yield batch.get_columns()
+
+    def _record_parts(self, records: Iterator[Record], expected: frozenset[str]) -> Iterator[Part]:
+        sample = sample_of(records, size=lambda r: len(r.cells), filled=lambda r: filled(r.cells))
+        layout = find_layout(sample, self.options, expected=expected, notes=self.notes)
+        self._names, self._named = layout.names, layout.header is not None
+        rows = data_rows(chain(sample, records), layout, self.notes)
+        while batch := list(islice(rows, _part_rows(layout.width))):
+            yield [pl.Series(cells, dtype=pl.String) for cells in zip(*batch, strict=True)]
+
+
+class _Growing:
+    """A column of a long file. Plain numbers are kept as such, in a third of the memory of text."""
+
+    def __init__(self, first: pl.Series) -> None:
+        self._parts = [first]
+        self._size = 0
+        self._compact: pl.DataType | None = None
+
+    def add(self, part: pl.Series) -> int:
+        """Append a part, and give the column's size in bytes."""
+        first = self._parts[0]
+        if len(self._parts) == 1 and first.dtype == pl.String:
+            # With many values and a clear decimal point, the spelling no longer matters.
+            measured = first.n_unique() > 100 and proven_mark(first) == "."
+            self._compact = pl.Float64() if measured else pl.Int64()
+            self._parts[0] = self._compacted(first)
+        self._parts.append(self._compacted(part))
+        self._size += len(part) * (16 if self._parts[-1].dtype == pl.String else 8)
+        return self._size
+
+    def whole(self) -> pl.Series:
+        parts, self._parts = self._parts, []
+        if len({part.dtype for part in parts}) > 1:
+            parts = [part.cast(pl.String) for part in parts]
+        return pl.concat(parts, rechunk=False)
+
+    def _compacted(self, text: pl.Series) -> pl.Series:
+        if self._compact is not None:
+            values = text.cast(self._compact, strict=False)
+            if self._compact == pl.Float64:
+                lossless = values.null_count() == (text == "").sum()
+            else:
+                lossless = not values.has_nulls() and (values.cast(pl.String) == text).all()
+            if lossless:
+                return values
+            self._compact = None
+        return text
+
+
+def _open(path: StrPath, stack: ExitStack) -> BinaryIO:
+    """A seekable file, unzipped. A pipe goes through a temporary file."""
+    file = sys.stdin.buffer if path == STANDARD_INPUT else Path(path).open("rb")  # noqa: SIM115
+    stack.enter_context(file)
+    if path == STANDARD_INPUT or not file.seekable():
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(file, copy)
+        copy.seek(0)
+        file = copy
+    if _magic(file).startswith(_GZIP):
+        return cast(BinaryIO, stack.enter_context(gzip.GzipFile(fileobj=file, mode="rb")))
+    return file
+
+
+def _magic(file: BinaryIO) -> bytes:
+    magic = file.read(4)
+    file.seek(0)
+    return magic
+
+
+def _part_rows(width: int) -> int:
+    return max(200, min(_PART_CELLS // max(width, 1), 50_000))
+
+
+def _names_of(schema: Schema) -> list[str]:
+    return [column.name for column in schema.inputs]
+
+
+def _matched(frame: Frame, schema: Schema) -> Frame:
+    """The frame under the schema's names, with its decimal mark if that has changed."""
+    frame = schema.name_columns(frame)
+    if frame.spelling.decimal:
+        return frame
+    numeric: list[Column] = [column for column in schema.inputs if column.kind == "number"]
+    shown = set()
+    changed = False
+    for column in numeric:
+        position = frame.find(column.name)
+        mark = None if position is None else proven_mark(frame.cells(position), column.unit)
+        if mark:
+            shown.add(mark)
+            changed |= mark != column.decimal
+    if changed and len(shown) == 1:
+        return replace(frame, spelling=frame.spelling._replace(decimal=shown.pop()))
+    return frame

@@ -1,0 +1,128 @@
+"""Delimited text: from bytes to lines, and from lines to records."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import BinaryIO
+
+import charset_normalizer
+
+from nanoprop.tables.files.layout import SAMPLE_ROWS, Record, is_comment, is_value, sample_of
+from nanoprop.tables.files.options import ReadOptions
+from nanoprop.tables.words import fold
+
+_ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # in order of trust: almost any bytes are cp1252
+_ENCODING_BYTES = 1 << 23
+_WIDE_GAPS = "  "  # aligned columns whose cells hold single spaces
+_ONE_COLUMN = "\0"
+_SEPARATORS = ("\t", ";", "|", ",", " ", _WIDE_GAPS)  # a tie goes to the earlier one
+_NOT_A_TABLE = re.compile(r"\s*(\{\s*\"|\[\s*[{\[]|<!doctype|<html|<\?xml|%PDF)", re.IGNORECASE)
+_SPACE_AFTER_QUOTE = re.compile(r'" +(?=[,;|\t\n]|$)')
+
+csv.field_size_limit(1 << 26)
+
+
+def text_records(
+    file: BinaryIO, options: ReadOptions, *, expected: frozenset[str], notes: list[str]
+) -> Iterator[Record]:
+    """A text file's records. `expected` holds the folded names of columns that it should have."""
+    skipped = options.skip or 0
+    lines = islice(_lines(file, options.encoding, notes), skipped, None)
+    sample = sample_of(lines, size=len, filled=str.strip)
+    if _NOT_A_TABLE.match("".join(sample[:3])):
+        raise ValueError("it holds JSON or markup, not a table; save it as CSV")
+    separator = options.separator or _choose_separator(sample[:SAMPLE_ROWS], expected)
+    yield from _split(chain(sample, lines), separator, first_line=skipped + 1)
+
+
+def _lines(file: BinaryIO, encoding: str | None, notes: list[str]) -> Iterator[str]:
+    if encoding is None:
+        encoding = _encoding_of(file)
+        if encoding == "cp1252":
+            notes.append("read as Windows-1252 text; if letters look wrong, give --encoding")
+    try:
+        with io.TextIOWrapper(file, encoding) as text:
+            for number, line in enumerate(text, 1):
+                if "\0" in line:
+                    raise UnicodeError(f"line {number} holds a zero byte")
+                yield line.strip("\ufeff\x1a")  # a byte-order mark; the end of a DOS file
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a known text encoding") from None
+    except UnicodeError as error:
+        raise ValueError(
+            f"it is not {encoding} text ({error}); if it is a table, give its encoding, "
+            "as in --encoding cp1252"
+        ) from None
+
+
+def _encoding_of(file: BinaryIO) -> str:
+    head = file.read(_ENCODING_BYTES)
+    file.seek(0)
+    if len(head) == _ENCODING_BYTES:  # end on a whole character, in UTF-16 too
+        head = head[: (head.rfind(b"\n") + 2) // 2 * 2]
+        head = head if head.startswith((b"\xff\xfe", b"\xfe\xff")) else head.rpartition(b"\n")[0]
+    matches = charset_normalizer.from_bytes(
+        head, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    possible = [name for match in matches for name in match.could_be_from_charset]
+    return min(possible, key=_ENCODINGS.index, default="utf_8")
+
+
+def _split(lines: Iterable[str], separator: str, *, first_line: int = 1) -> Iterator[Record]:
+    """Split strictly. A record whose quotes do not pair up comes out with `cells` of None."""
+    delimiter = "\t" if separator == _WIDE_GAPS else separator
+    prepared = map(_preparation(separator), lines)
+    reader = csv.reader(prepared, delimiter=delimiter, skipinitialspace=True, strict=True)
+    while True:
+        line = first_line + reader.line_num
+        try:
+            yield Record(line, next(reader))
+        except StopIteration:
+            return
+        except csv.Error:
+            yield Record(line, [], broken=True)
+
+
+def _preparation(separator: str) -> Callable[[str], str]:
+    if separator == " ":
+        return lambda line: line.strip().replace("\t", " ")
+    if separator == _WIDE_GAPS:
+        return lambda line: re.sub(r"\s{2,}|\t", "\t", line.strip())
+    return lambda line: _SPACE_AFTER_QUOTE.sub('"', line) if '" ' in line else line
+
+
+def _choose_separator(lines: list[str], expected: frozenset[str]) -> str:
+    """The one that gives the most lines the same number of fields; then, the most values."""
+    if len(expected) == 1 and _has_one_column(lines, expected):
+        return _ONE_COLUMN
+    text = "".join(lines)
+    merits = {_ONE_COLUMN: (0, 0, 0)}
+    for separator in _SEPARATORS:
+        if separator not in text:
+            continue
+        rows = [record.cells for record in _split(lines, separator) if len(record.cells) > 1]
+        rows = [cells for cells in rows if not is_comment(cells)]
+        if not rows:
+            continue
+        width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
+        last = next(cells for cells in reversed(rows) if len(cells) == width)
+        values = sum(map(is_value, last))
+        words = width - values if values else 0
+        if separator == " " and "\t" in text:  # between tabs, "Type 1" is one cell
+            values -= 1
+            words += width
+        # A stray character on a line or two does not make a separator.
+        if count > 2 or 10 * count >= sum(not line.isspace() for line in lines):
+            merits[separator] = (count, values, -words)
+    return max(merits, key=merits.__getitem__)
+
+
+def _has_one_column(lines: list[str], expected: frozenset[str]) -> bool:
+    """Whether the first line is the one name expected, so that 1,5 below it is one cell."""
+    filled = [fold(line).strip('"') for line in lines if line.strip()][:3]
+    if not filled or filled[0] not in expected:
+        return False
+    return len(filled) < 2 or not any(fold(c) in expected for c in re.split("[,;|]", filled[1]))
