@@ -211,12 +211,13 @@ class Model:
         )
 
     def _faults(self) -> list[str]:
-        if not self.members or not self.schema.inputs or not self.target.n_outputs:
-            return ["it needs a net, an input and an output"]
+        if not (self.members and self.schema.inputs and self.target.names and self.decoding.width):
+            return ["it needs a net, an input and a target"]
         n_inputs, n_outputs = len(self.schema.inputs), self.target.n_outputs
         groups = [group for encoding, _ in self.members_by_encoding for group in encoding.groups]
         net_outputs = {member.sizes[-1] for member in self.members}
         weights = self.decision_weights
+        metric = "rmse" if self.target.task == "regression" else "accuracy"
         checks = {
             "an encoding reads a column that is not there": any(
                 column >= n_inputs for group in groups for column in group.columns
@@ -229,5 +230,8 @@ class Model:
             "there must be a finite decision weight per class": weights is not None
             and (len(weights) != n_outputs or not np.isfinite(weights).all()),
             "there must be an interval per target": len(self.intervals) not in (0, n_outputs),
+            "the record must score each target": self.record is not None
+            and [s.metric for s in self.record.evaluation.scores]
+            != [metric] * len(self.target.names),
         }
         return [fault for fault, found in checks.items() if found]
