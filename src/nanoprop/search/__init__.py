@@ -2,5 +2,6 @@
 
 from nanoprop.search.options import Options, TrainingTable
 from nanoprop.search.outcome import Progress, Result, SearchInterrupted
+from nanoprop.search.run import search
 
-__all__ = ["Options", "Progress", "Result", "SearchInterrupted", "TrainingTable"]
+__all__ = ["Options", "Progress", "Result", "SearchInterrupted", "TrainingTable", "search"]

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -27,6 +30,42 @@ class TrainingTable:
     sample_weight: NDArray[Any] | None = None
     groups: NDArray[Any] | None = None  # rows with equal values stay in one fold
     order: NDArray[Any] | None = None  # rows are validated only by nets of earlier rows
+
+    def __post_init__(self) -> None:
+        n_rows = len(self.y)
+        per_row = {
+            "X": self.columns[0],
+            "sample_weight": self.sample_weight,
+            "groups": self.groups,
+            "order": self.order,
+        }
+        for name, values in per_row.items():
+            if values is not None and values.shape != (n_rows,):
+                raise ValueError(
+                    f"Found inconsistent numbers of samples: {name} has the shape {values.shape} "
+                    f"and the target has {n_rows} rows. Give one entry per row."
+                )
+        weights = self.sample_weight
+        if weights is not None and not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("Every sample weight must be a finite number, zero or more.")
+        if weights is not None and not weights.any():
+            raise ValueError("All sample weights are zero. Give some row a non-zero weight.")
+        if len(self.rows) < 2:
+            raise ValueError(f"There is {len(self.rows)} sample to learn from. Give at least 2.")
+        if self.target.task == "multilabel":
+            raise ValueError("The search takes one class per row. Fit a model for each label.")
+        if self.classification and np.ptp(self.y[self.rows]) == 0:
+            raise ValueError("The target has only one class. Add rows of another.")
+
+    @property
+    def classification(self) -> bool:
+        return self.target.task == "classification"
+
+    @cached_property
+    def rows(self) -> NDArray[np.int32]:
+        """The rows that count: one of weight zero takes no part in the search."""
+        every_row = np.arange(len(self.y), dtype=np.int32)
+        return every_row if self.sample_weight is None else every_row[self.sample_weight > 0]
 
 
 @dataclass(frozen=True, kw_only=True)

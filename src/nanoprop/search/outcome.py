@@ -30,6 +30,7 @@ class Result:
     # not train on it. NaN for a row that no fold validates, such as the earliest in an order.
     out_of_fold: NDArray[np.float64]
     best_settings: dict[str, Any]  # keyed like `space`
+    smallest_settings: dict[str, Any]  # of the smallest net within noise of the best
     notes: tuple[str, ...] = ()  # sentences for the user
 
 

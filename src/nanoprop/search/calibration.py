@@ -1,0 +1,39 @@
+"""Turning the nets' averaged outputs into probabilities that mean what they say."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from nanoprop.model.decoding import LEAST_PROBABILITY, Decoding
+from nanoprop.search.problem import Targets
+from nanoprop.tables.encoding import Floats
+
+_MAX_CELLS = 400_000
+_PRIOR = 2.0  # how firmly the fit holds to the nets' own probabilities, in units of log loss
+
+
+def calibrate(
+    outputs: Floats, codes: NDArray[Any], weights: NDArray[Any] | None, targets: Targets
+) -> Decoding:
+    """Fit a sharpness and a bias per class to held-out outputs, by their log loss."""
+    stride = slice(None, None, 1 + outputs.size // _MAX_CELLS)
+    priors = np.log(np.maximum(targets.centres, LEAST_PROBABILITY))
+    evidence = np.log(np.maximum(outputs[stride], LEAST_PROBABILITY)) - priors
+    truth = np.eye(len(priors))[codes[stride]]
+    row_weights = np.ones((len(truth), 1)) if weights is None else weights[stride, None]
+
+    def loss_and_gradient(x: Floats) -> tuple[float, Floats]:
+        log_chances = log_softmax((1 + x[0]) * evidence + priors + x[1:], axis=1)
+        errors = row_weights * (np.exp(log_chances) - truth)
+        loss = -(row_weights * truth * log_chances).sum() + _PRIOR / 2 * (x * x).sum()
+        gradient = np.append((errors * evidence).sum(), errors.sum(axis=0)) + _PRIOR * x
+        return loss / len(truth), gradient / len(truth)
+
+    bounds = [(-1.0, None)] + [(None, None)] * len(priors)
+    x = minimize(loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    return Decoding.calibrated(1 + x[0], x[1:] - x[0] * priors)

@@ -1,0 +1,196 @@
+"""What to try next: first settings that are good across tables, then variations of the winners."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from nanoprop.search.options import Options
+from nanoprop.search.problem import Problem
+from nanoprop.search.settings import Settings, Space
+
+# Rates are for classes, and epochs for _USUAL_ROWS rows. Both are then adapted.
+_BRIEF = Settings(
+    hidden_layer_sizes=(64, 64), learning_rate=0.0075, weight_decay=0.4, dropout=0.1, epochs=14
+)
+_LONG = Settings(
+    hidden_layer_sizes=(64, 64, 64),
+    learning_rate=0.005,
+    weight_decay=0.12,
+    epochs=96,
+    batch_size=64,
+)
+PORTFOLIO = (
+    replace(_BRIEF, encoding="ramps", epochs=40, weight_decay=0.8, dropout=0.15),
+    replace(_BRIEF, encoding="fine_ramps", epochs=8),
+    replace(_BRIEF, epochs=32, weight_decay=0.24, dropout=0.0),
+    replace(_BRIEF, encoding="ramps", hidden_layer_sizes=(16,), epochs=24, dropout=0.0),
+    replace(_LONG, learning_rate=0.0075, weight_decay=0.16, epochs=128),
+    replace(_LONG, encoding="fine_ramps"),
+    replace(_LONG, encoding="waves"),
+)
+OPENING = 4  # the first trials are cheap, and are never dropped
+
+_EXACT = Settings(hidden_layer_sizes=(32, 32), learning_rate=0.005, epochs=500)
+_EXACT_PORTFOLIO = (
+    _EXACT,
+    replace(_EXACT, hidden_layer_sizes=(8,)),
+    replace(_EXACT, hidden_layer_sizes=(64, 64), encoding="ramps"),
+)
+_PLAIN_RATES = (0.01, 0.03, 0.003)
+
+_USUAL_ROWS = 2_000
+_MANY_ROWS = 20_000
+_USUAL_PARAMETERS = 30_000
+_REGRESSION_RATE = 1.75
+_FEWEST_DRAWS = 12  # from a distribution
+_MAX_GRID = 256
+_MOST_GROWTH = 4  # a variation may cost this many times the dearest of the portfolio
+
+
+class Proposer:
+    """The source of a search's trials. The same history always gives the same proposals."""
+
+    def __init__(self, problem: Problem, space: Space, options: Options) -> None:
+        self._problem, self._space = problem, space
+        self._draws = space.draws(options.seed)
+        self._random = np.random.default_rng([options.seed, 1])
+        portfolio = _EXACT_PORTFOLIO if problem.exact else map(self._fitted_to_table, PORTFOLIO)
+        self._portfolio = [self._named_truly(settings) for settings in portfolio]
+        self._most_work = _MOST_GROWTH * max(map(problem.work, self._portfolio))
+        wished = [self._start(0, next(space.draws(options.seed)))]
+        self.single = not options.ensemble or self._is_too_tight(wished, options.max_parameters)
+        self._limit = options.max_parameters or math.inf
+        self._net_limit = self._limit if self.single else self._limit / len(problem.folds)
+        self._opening = self._opening_settings()
+        self.default_trials = len(self._opening)
+
+    def propose(self, number: int, parents: Sequence[Settings]) -> Settings:
+        """The settings of that trial. `parents` are those that have done best so far."""
+        if number < len(self._opening):
+            return self._opening[number]
+        chosen = next(self._draws)
+        parents = [s for s in parents if s.optimizer == chosen.get("optimizer", "adam")]
+        if parents:
+            parent = parents[self._random.integers(len(parents))]
+            child = replace(self._vary(parent), **chosen)
+        else:
+            child = self._start(number, chosen)
+        return self._within_limit(child, chosen) or self._opening[number % len(self._opening)]
+
+    def _is_too_tight(self, wished: Sequence[Settings], limit: int | None) -> bool:
+        """Whether the limit is better spent on one net than shared among the folds."""
+        needed = len(self._problem.folds) * max(map(self._problem.parameters, wished))
+        return limit is not None and limit < needed
+
+    def _opening_settings(self) -> list[Settings]:
+        """Each of the user's combinations on one portfolio entry, then each on the next."""
+        grid = self._space.combinations
+        passes = max(2, math.ceil(len(self._portfolio) / grid))
+        count = max(min(grid * passes, _MAX_GRID), _FEWEST_DRAWS * bool(self._space.distributions))
+        proposals = []
+        for number, chosen in zip(range(count), self._draws, strict=False):
+            proposals.append(self._within_limit(self._start(number // grid, chosen), chosen))
+        fitting = [settings for settings in dict.fromkeys(proposals) if settings is not None]
+        if not fitting:
+            *_, smallest = self._ever_smaller(self._start(0, chosen), chosen)
+            raise ValueError(
+                f"No net fits in {self._limit} parameters: the smallest for this table and these "
+                f"settings has {self._problem.parameters(smallest)}. Allow more, or use fewer "
+                "columns or narrower layers."
+            )
+        return fitting
+
+    def _start(self, entry: int, chosen: Mapping[str, Any]) -> Settings:
+        optimizer = chosen.get("optimizer", "adam")
+        if optimizer == "adam":
+            return replace(self._portfolio[entry % len(self._portfolio)], **chosen)
+        rows_seen = 300_000 / len(self._problem.rows)
+        plain = Settings(
+            hidden_layer_sizes=(32,),
+            activation="tanh",
+            learning_rate=_PLAIN_RATES[entry % len(_PLAIN_RATES)],
+            batch_size=1 if optimizer == "delta" else 32,
+            epochs=int(
+                min(rows_seen, 10_000) if self._problem.exact else np.clip(rows_seen, 5, 200)
+            ),
+        )
+        return replace(plain, **chosen)
+
+    def _fitted_to_table(self, settings: Settings) -> Settings:
+        """Fewer epochs and larger batches for more rows, and fewer epochs for wide tables."""
+        rows = len(self._problem.rows)
+        length = (_USUAL_ROWS / max(rows, 200)) ** 0.25 * min(1, _MANY_ROWS / rows) ** 0.25
+        length *= min(1, _USUAL_PARAMETERS / self._problem.parameters(settings)) ** 0.5
+        batch_factor = 0.5 if rows < 1_500 else 1 if rows < 10_000 else 2 if rows < 100_000 else 4
+        rate_factor = 1 if self._problem.classification else _REGRESSION_RATE
+        return replace(
+            settings,
+            epochs=math.ceil(settings.epochs * length),
+            batch_size=max(32, int(settings.batch_size * batch_factor)),
+            learning_rate=_rounded(settings.learning_rate * rate_factor),
+        )
+
+    def _named_truly(self, settings: Settings) -> Settings:
+        """Where a table leaves no room for an encoding's detail, call it by the plainer name."""
+        encodings = self._problem.encodings
+        name = next(name for name in encodings if encodings[name] == encodings[settings.encoding])
+        return replace(settings, encoding=name)
+
+    def _vary(self, parent: Settings) -> Settings:
+        random = self._random
+
+        def nudged(value: float, spread: float, drift: float = 0.0) -> float:
+            return _rounded(value * math.exp(random.normal(drift, spread)))
+
+        if parent.optimizer != "adam":
+            rate = nudged(parent.learning_rate, 0.7)
+            return replace(parent, learning_rate=rate, epochs=math.ceil(nudged(parent.epochs, 0.3)))
+        widths = parent.hidden_layer_sizes or (16,)
+        width = int(np.clip(16 * round(nudged(widths[0], 0.4, drift=0.2) / 16), 16, 256))
+        depth = int(np.clip(len(widths) + random.choice([-1, 0, 0, 0, 1]), 1, 5))
+        child = replace(
+            parent,
+            hidden_layer_sizes=(width,) * depth,
+            activation=self._now_and_then(parent.activation, ["gelu", "relu", "silu"]),
+            learning_rate=nudged(parent.learning_rate, 0.4),
+            momentum=self._now_and_then(parent.momentum, [0.8, 0.9, 0.95]),
+            weight_decay=nudged(parent.weight_decay, 0.7),
+            dropout=self._now_and_then(parent.dropout, [0.0, 0.05, 0.1, 0.2, 0.3]),
+            epochs=math.ceil(nudged(parent.epochs, 0.5, drift=0.2)),
+            encoding=self._now_and_then(parent.encoding, list(self._problem.encodings)),
+        )
+        affordable = child.epochs * self._most_work / self._problem.work(child)
+        return self._named_truly(replace(child, epochs=math.ceil(min(child.epochs, affordable))))
+
+    def _now_and_then(self, value: Any, choices: Sequence[Any]) -> Any:
+        """Mostly `value`, and one time in three any of the choices."""
+        place = int(self._random.integers(3 * len(choices)))
+        return choices[place] if place < len(choices) else value
+
+    def _within_limit(self, settings: Settings, chosen: Mapping[str, Any]) -> Settings | None:
+        smaller = self._ever_smaller(settings, chosen)
+        return next((s for s in smaller if self._problem.parameters(s) <= self._net_limit), None)
+
+    @staticmethod
+    def _ever_smaller(settings: Settings, chosen: Mapping[str, Any]) -> Iterator[Settings]:
+        """The settings, then those of smaller and smaller nets. What the user chose is kept."""
+        yield settings
+        depth, width = len(settings.hidden_layer_sizes), max(settings.hidden_layer_sizes, default=0)
+        narrowed = [(narrower,) * depth for narrower in range(width - 1, 7, -1)]
+        shallow = [(narrower,) for narrower in range(min(width, 16), 1, -1)]
+        plain = replace(settings, encoding="plain")
+        if width > 0 and "hidden_layer_sizes" not in chosen:
+            settings, plain = replace(settings, dropout=0.0), replace(plain, dropout=0.0)
+        for base, shapes in ((settings, narrowed), (plain, [*narrowed, *shallow, ()])):
+            for shape in (settings.hidden_layer_sizes, *shapes):
+                yield replace(replace(base, hidden_layer_sizes=shape), **chosen)
+
+
+def _rounded(value: float) -> float:
+    """To two figures, so that a leaderboard is easy to read."""
+    return float(f"{value:.2g}")
