@@ -77,10 +77,15 @@ def with_record(
         held_out &= weights > 0
         weights = weights[held_out]
     actual, outputs = y[held_out], out_of_fold[held_out]
-    scores = score(model, actual, outputs, weights)
+    evaluation = Evaluation(
+        rows=len(actual),
+        scores=score(model, actual, outputs, weights),
+        on_training_rows=on_training_rows,
+        held_out=not on_training_rows,
+    )
     record = Record(
         rows=len(y),
-        evaluation=Evaluation(rows=len(actual), scores=scores, on_training_rows=on_training_rows),
+        evaluation=evaluation,
         fingerprint=fingerprint(columns, y, model.target.known(y)),
         importance=importance(model, columns),
         curves=tuple(curves),

@@ -34,6 +34,7 @@ class Evaluation(msgspec.Struct, frozen=True, kw_only=True):
     rows: int
     scores: tuple[Scores, ...]  # one per target
     on_training_rows: bool = False  # the nets learnt from these rows, so the scores flatter them
+    held_out: bool = False  # known to be new to the nets; of a user's table, neither may be known
 
     def figures(self) -> dict[str, Any]:
         """What `--json` prints. With several targets, each figure is keyed by target."""

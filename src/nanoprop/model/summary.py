@@ -53,7 +53,7 @@ def describe_rows(evaluation: Evaluation) -> str:
     rows = counted(evaluation.rows, "row")
     if evaluation.on_training_rows:
         return f"{rows} that the model was trained on, so expect less on new rows"
-    return f"{rows} that the nets were not trained on"
+    return f"{rows} that the nets were not trained on" if evaluation.held_out else rows
 
 
 def describe_nets(model: Model) -> list[str]:
