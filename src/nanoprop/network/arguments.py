@@ -64,15 +64,15 @@ class TrainArguments:
         shuffle = bool(self.shuffle) and size < n_rows
         return Course(self.epochs, size, shuffle, self.tolerance or 0.0, self.schedule, self.n_jobs)
 
-    def oversight(self, state: State, examples: Examples, net: object) -> Oversight:
+    def oversight(self, held_out: Examples | None, net: object) -> Oversight:
         callback = self.callback
         return Oversight(
-            validation=self._validation(state, examples),
+            validation=held_out,
             patience=self.patience,
             callback=None if callback is None else lambda epoch, error: callback(net, epoch, error),
         )
 
-    def _validation(self, state: State, examples: Examples) -> Examples | None:
+    def held_out(self, state: State, examples: Examples) -> Examples | None:
         if self.validation is None:
             return None
         if isinstance(self.validation, np.ndarray):

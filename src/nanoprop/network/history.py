@@ -1,5 +1,6 @@
 """How training ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -26,6 +27,9 @@ class History:
 
 class DivergenceError(ValueError):
     """The error or the weights grew without bound."""
+
+    histories: Sequence[History | None] = ()
+    """From `train_many`: each net's history, or None where it diverged."""
 
     @classmethod
     def in_epoch(cls, epoch: int) -> "DivergenceError":

@@ -1,5 +1,6 @@
 """Where a net's numbers sit in memory, so that the kernels can take them a vector at a time."""
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -147,3 +148,6 @@ class Layout:
             transposes=aligned_zeros(workers * self._transposes_size, self.dtype),
             transposes_size=self._transposes_size,
         )
+
+
+layout_of = lru_cache(maxsize=256)(Layout)

@@ -132,7 +132,7 @@ class Network:
     def optimizer(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(
-                f"optimizer must be DeltaRule(), SGD(), Adam(), Rprop() or LBFGS(), not {optimizer!r}."
+                f"optimizer must be a DeltaRule, SGD, Adam, Rprop or LBFGS, not {optimizer!r}."
             )
         if optimizer.rule().code != self._state.optimizer.rule().code:
             self._state.forget_moments()
@@ -249,7 +249,8 @@ class Network:
         state = self._state
         examples = arguments.examples(state, X, Y)
         course = arguments.course(state, examples)
-        return training.train(state, examples, course, arguments.oversight(state, examples, self))
+        oversight = arguments.oversight(arguments.held_out(state, examples), self)
+        return training.train(state, examples, course, oversight)
 
     def save(self, path: storage.StrPath) -> None:
         """Save everything, so that training can go on as if it had never stopped."""

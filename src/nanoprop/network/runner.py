@@ -1,8 +1,9 @@
 """Drives the training kernels in short stretches, on one thread or a team."""
 
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,6 +42,11 @@ class Course(NamedTuple):
     tolerance: float = 0.0
     schedule: Schedule | None = None
     n_jobs: int | None = None
+    cancelled: threading.Event | None = None  # Ctrl-C reaches only the main thread
+
+    def stop_if_cancelled(self) -> None:
+        if self.cancelled is not None and self.cancelled.is_set():
+            raise CancelledError
 
 
 def error_limit(examples: Examples) -> float:
@@ -85,6 +91,7 @@ class Runner:
     def run_until(self, epoch: int, learner: Learner) -> bool:
         """Train until that many epochs are done. True if the tolerance was met first."""
         while self._now.epoch < epoch:
+            self._course.stop_if_cancelled()
             remaining = (epoch - self._now.epoch) * self._n_rows - self._now.position
             status = self._stretch(remaining, learner)
             if status == DIVERGED:
@@ -150,21 +157,21 @@ class Runner:
 
     def _factors(self, rows: int) -> Array | None:
         """The schedule's factor for each step that the next `rows` rows reach."""
-        epochs, batch_size, _, _, schedule, _ = self._course
+        schedule, batch_size = self._course.schedule, self._course.batch_size
         if schedule is None:
             return None
         per_epoch = -(-self._n_rows // batch_size)
         later, position = divmod(self._now.position + rows - 1, self._n_rows)
         last = (self._now.epoch + later) * per_epoch + position // batch_size
-        steps, total = range(self._now.step, last + 1), epochs * per_epoch
+        steps, total = range(self._now.step, last + 1), self._course.epochs * per_epoch
         factors = np.array([float(schedule(step / total)) for step in steps])
         if not 0 <= factors.min() <= factors.max() < np.inf:
             raise ValueError("schedule must return finite factors that are not negative.")
         return factors
 
     def _call(self, learner: Learner, job: Job) -> int:
-        is_plain = not (learner.dropout or learner.scale_rate or self._examples.is_sparse)
-        by_row = job.batch_size == 1 and is_plain and learner.rule.code != NO_UPDATE
+        by_row = job.batch_size == 1 and learner.rule.code != NO_UPDATE
+        by_row = by_row and self._state.learns_by_row(self._examples)
         kernel = (train_rows if by_row else train_batches)[self._state.layout.dtype]
         arguments = self._state.net, learner, self._work, self._examples.data, job
         if job.workers == 1:

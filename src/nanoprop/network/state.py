@@ -10,8 +10,9 @@ from nanoprop.kernels.rules import NO_UPDATE, Rule
 from nanoprop.kernels.types import record_dtype
 from nanoprop.network.design import Design
 from nanoprop.network.evaluation import Evaluator
-from nanoprop.network.layout import Array, Layout
-from nanoprop.network.optimizers import Adam, Optimizer
+from nanoprop.network.examples import Examples
+from nanoprop.network.layout import Array, layout_of
+from nanoprop.network.optimizers import LBFGS, Adam, Optimizer
 from nanoprop.network.threads import Foreman
 
 _CLOCK = record_dtype(Clock)
@@ -19,7 +20,7 @@ _CLOCK = record_dtype(Clock)
 
 class State:
     def __init__(self, design: Design, seed: int) -> None:
-        self.layout = Layout(design)
+        self.layout = layout_of(design)
         self.parameters = self.layout.zeros()
         self.parameters[self.layout.scales :] = 1
         self.net = self.layout.net(self.parameters)
@@ -50,6 +51,12 @@ class State:
     def forget_moments(self) -> None:
         vars(self).pop("moments", None)
         self.clock[0] = Clock(self.clock["steps"][0], 0.0, 0.0)
+
+    def learns_by_row(self, examples: Examples) -> bool:
+        """Whether the one-row loops can do the work. The batch loop can do anything."""
+        has_scales = self.layout.design.factors.input_scale_rate > 0
+        is_special = self.dropout or has_scales or isinstance(self.optimizer, LBFGS)
+        return not (is_special or examples.is_sparse)
 
     def learner(self, weight_unit: float) -> Learner:
         l2 = self.l2 / weight_unit if self.l2_per_batch else self.l2

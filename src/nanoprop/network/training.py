@@ -1,4 +1,4 @@
-"""What happens between epochs: validation, patience, callbacks, and the way back from divergence."""
+"""What happens between epochs: validation, patience, callbacks and divergence."""
 
 import math
 from collections.abc import Callable
@@ -19,6 +19,10 @@ class Oversight(NamedTuple):
     validation: Examples | None = None
     patience: int | None = None
     callback: Callable[[int, float], object] | None = None
+
+    @property
+    def is_needed(self) -> bool:
+        return self != (None, None, None)
 
 
 class _Referee:
@@ -60,8 +64,9 @@ def train(state: State, examples: Examples, course: Course, oversight: Oversight
 
                 errors, stop = minimize(state, state.optimizer, examples, course, judge)
             else:
-                is_watched = any(part is not None for part in oversight)
-                stop = _descend(state, runner, examples, course, referee if is_watched else None)
+                stop = _descend(
+                    state, runner, examples, course, referee if oversight.is_needed else None
+                )
                 errors = np.concatenate(runner.errors or [np.empty(0)])
         except DivergenceError:
             state.parameters[:] = start

@@ -38,7 +38,7 @@ def assign(views: Sequence[Array], values: Iterable[Any]) -> None:
 def initialize(layout: Layout, parameters: Array, init: object, rng: np.random.Generator) -> None:
     weights, biases = layout.weights(parameters), layout.biases(parameters)
     if isinstance(init, str) and init == "auto":
-        # A variance of 1 / fan-in keeps the sums' spread; a rectifier halves it, so gets twice that.
+        # A variance of 1 / fan-in keeps the sums' spread; a rectifier needs twice that.
         for view, name in zip(
             weights, (*layout.design.activation, layout.design.output), strict=True
         ):
