@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nanoprop.tables.frames import Cells, distinct
-from nanoprop.tables.words import fold, is_gap, tidy
+from nanoprop.tables.words import fold, is_gap
 
 GAP = -1
 UNSEEN = -2
@@ -22,12 +22,12 @@ def count_levels(cells: Cells) -> dict[str, int]:
     spellings: Counter[str] = Counter()
     for word, count in zip(words, np.bincount(index).tolist(), strict=True):
         if not is_gap(word):
-            spellings[tidy(word)] += count
+            spellings[word.strip()] += count
     names: dict[str, str] = {}
     levels: Counter[str] = Counter()
     for word in sorted(spellings, key=lambda word: (-spellings[word], word)):
-        levels[names.setdefault(word.casefold(), word)] += spellings[word]
-    return dict(sorted(levels.items(), key=lambda item: (-item[1], item[0].casefold())))
+        levels[names.setdefault(fold(word), word)] += spellings[word]
+    return dict(sorted(levels.items(), key=lambda item: (-item[1], fold(item[0]))))
 
 
 class Lookup:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nanoprop.tables import dates, numbers
 from nanoprop.tables.categories import GAP, UNSEEN, Lookup
-from nanoprop.tables.frames import Cells, Frame, Mark, Spelling, as_frame
+from nanoprop.tables.frames import Cells, Frame, Mark, Spelling, as_frame, positional_names
 from nanoprop.tables.words import counted, listed
 
 __all__ = ["GAP", "UNSEEN", "Column", "Kind", "Notes", "Parsed", "Schema", "describe_notes"]
@@ -174,7 +174,7 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     @classmethod
     def of_numbers(cls, width: int) -> Schema:
         """The schema of a numeric array of which only the width is known."""
-        columns = tuple(Column(f"x{i}", "number") for i in range(width))
+        columns = tuple(Column(name, "number") for name in positional_names(width))
         return cls(columns, plain=True, named=False)
 
     @cached_property

@@ -12,10 +12,13 @@ from numpy.typing import NDArray
 
 from nanoprop.tables.frames import Cells, distinct
 from nanoprop.tables.numbers import Reading, spread
-from nanoprop.tables.words import is_gap_among_values, tidy
+from nanoprop.tables.words import is_gap_among_values, narrow
 
 # Which field leads in a date such as 01/02/03; "" when the column has no dates like that.
 Order = Literal["", "day", "month", "year"]
+
+# The date format of a spreadsheet's own count of days, which is 25,569 on 1 January 1970.
+SERIAL = "serial"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T\d|(?:19|20)\d{6}$")
@@ -53,7 +56,7 @@ def read_date(text: str, order: Order, date_format: str = "") -> float | None:
     """The day that a cell spells, NaN for a gap, or None. A time alone is on day 0."""
     if is_gap_among_values(text):
         return math.nan
-    word = tidy(text)
+    word = narrow(text)
     if date_format and (day := _by_format(word, date_format)) is not None:
         return day
     if _ISO.match(word):
@@ -90,7 +93,7 @@ def order_of(date_format: str) -> Order:
 
 def choose_order(cells: Cells, name: str) -> Order:
     """Which field leads in this column's dates, as its cells show."""
-    days = sorted({_CLOCK.sub("", tidy(word)) for word in distinct(cells)[0]})
+    days = sorted({_CLOCK.sub("", narrow(word)) for word in distinct(cells)[0]})
     doubtful = [day for day in days if _DOUBTFUL.fullmatch(day)]
     if not doubtful:
         return ""
@@ -141,8 +144,10 @@ def _calendar_day(word: str, order: Order) -> float | None:
 
 def _by_format(word: str, date_format: str) -> float | None:
     try:
+        if date_format == SERIAL:
+            return float(word) - 25_569
         return _days(datetime.strptime(word, date_format))
-    except ValueError:
+    except (ValueError, re.error):  # the latter for a format that repeats a code
         return None
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import datetime
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -122,14 +121,18 @@ def as_cells(values: Any) -> Cells:
         return np.asarray(array / np.timedelta64(1, "s"))
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported; pass the real and imaginary parts as columns")
-    return _from_objects(array.tolist())
+    if array.dtype.kind == "O" and (numeric := _as_numbers(array)) is not None:
+        return numeric
+    import polars as pl
+
+    return pl.Series([spell(value) for value in array.tolist()], dtype=pl.String)
 
 
 def as_array(values: Any) -> NDArray[Any]:
     """Like `numpy.asarray`, but numbers that share a list with text stay numbers."""
     if isinstance(values, np.ma.MaskedArray):
-        widened = values.astype(float if values.dtype.kind in "iuf" else object)
-        return np.asarray(widened.filled(np.nan))
+        kind = float if values.dtype.kind in "iuf" else object
+        return np.asarray(np.ma.filled(values.astype(kind), np.nan))
     array = np.asarray(values)
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)
@@ -155,28 +158,33 @@ def spell(value: Any) -> str:
         return value
     if isinstance(value, bytes):
         return value.decode()
-    if value is None or type(value).__name__ == "NAType" or np.any(value != value):
+    if isinstance(value, Collection):
+        raise TypeError(
+            "a cell's argument must be a string, a date or a real number, "
+            f"not a {type(value).__name__}"
+        )
+    if _is_missing(value):
         return ""
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
-    if isinstance(value, numbers.Real | Decimal | np.bool_ | datetime.date | datetime.time):
-        return str(value)
-    raise TypeError(
-        f"a cell's argument must be a string, a date or a real number, not {type(value).__name__!r}"
-    )
+    return str(value)
 
 
-def _from_objects(values: list[Any]) -> Cells:
-    if all(value is None or type(value) in (int, float) for value in values):
-        return np.array(
-            values,
-            dtype=None if all(type(v) is int and abs(v) < 2**63 for v in values) else np.float64,
-        )
-    import polars as pl
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
-    return pl.Series([spell(value) for value in values], dtype=pl.String)
+
+def _as_numbers(objects: NDArray[Any]) -> NDArray[Any] | None:
+    """The objects as a numeric array, if each is a real number or None."""
+    kinds = set(map(type, objects.flat))
+    if kinds == {int} and all(abs(value) < 2**63 for value in objects.flat):
+        return objects.astype(np.int64)
+    real = (numbers.Real, Decimal, type(None))
+    if bool not in kinds and all(issubclass(kind, real) for kind in kinds):
+        return objects.astype(np.float64)
+    return None
 
 
 def _from_polars(series: pl.Series) -> Cells:
@@ -220,14 +228,26 @@ def _from_array(data: Any) -> Frame:
         return _from_mapping({name: array[name] for name in array.dtype.names})
     if array.ndim != 2:
         raise ValueError(
-            f"Expected a 2D array of rows and columns, got the shape {array.shape}. Reshape your data "
-            "with X.reshape(-1, 1) if it is one column, or X.reshape(1, -1) if it is one row"
+            f"Expected a 2D array of rows and columns, got the shape {array.shape}. "
+            "Reshape your data with X.reshape(-1, 1) for one column, or reshape(1, -1) for one row"
         )
     if array.dtype.kind == "b":
         array = array.view(np.uint8)
-    names = tuple(f"x{i}" for i in range(array.shape[1]))
+    elif array.dtype.kind == "O" and (numeric := _as_numbers(array)) is not None:
+        array = numeric
     matrix = array if array.dtype.kind in "iuf" else None
-    return Frame(names, len(array), array.T.__getitem__, named=False, matrix=matrix)
+    return Frame(
+        positional_names(array.shape[1]),
+        len(array),
+        array.T.__getitem__,
+        named=False,
+        matrix=matrix,
+    )
+
+
+@lru_cache(maxsize=8)
+def positional_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{i}" for i in range(width))
 
 
 def _unique(labels: Iterable[Any]) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ from nanoprop.tables.words import counted, listed
 if TYPE_CHECKING:
     import polars as pl
 
-_DATE_NAME = re.compile(r"date|\bday\b|datum|fecha|\bdata\b|\bdt\b")
+_DATE_NAME = re.compile(r"\b(date|datum|fecha|datetime)$|^date\b|^(day|dt)$")
 _ONE_HOT_CELLS = 50_000_000  # what one column's levels times its rows may come to
 
 
@@ -109,15 +109,22 @@ class Typist:
         leads = position == 0 and others >= 2 and (frame.named or bool(self.targets))
         if others and (reason := identifiers.numbers_identify(name, values, leads=leads)):
             return Column(name, "ignored", identifier=True, reason=reason)
-        return self._as_compact_dates(column, values) or column
+        if identifiers.numbers_are_codes(name, values):
+            return _categories(name, frame.cells(position), chosen=True)
+        return self._as_numeric_dates(column, values) or column
 
-    def _as_compact_dates(self, column: Column, values: NDArray[Any]) -> Column | None:
-        """20240131 is a date if the column's name or the date format says so."""
-        called_date = self._date_format or _DATE_NAME.search(identifiers.words_of(column.name))
-        if not called_date or not 1e7 < (column.low or 0) <= (column.high or 0) < 1e8:
+    def _as_numeric_dates(self, column: Column, values: NDArray[Any]) -> Column | None:
+        """20240131, or a spreadsheet's 45322, is a date if the column's name says so."""
+        low, high = column.low or 0, column.high or 0
+        called_date = _DATE_NAME.search(identifiers.words_of(column.name))
+        if called_date and 20_000 < low <= high < 60_000:
+            date_format = dates.SERIAL
+        elif (called_date or self._date_format == "%Y%m%d") and 1e7 < low <= high < 1e8:
+            date_format = self._date_format
+        else:
             return None
-        days, strays = dates.read_dates(values, "", self._date_format)
-        dated = Column(column.name, "date", date_format=self._date_format)
+        days, strays = dates.read_dates(values, "", date_format)
+        dated = Column(column.name, "date", date_format=date_format)
         return None if strays else _measured(dated, days)
 
     def _read_text(
@@ -125,23 +132,21 @@ class Typist:
     ) -> tuple[Column, numbers.Reading] | None:
         words = numbers.sample(text)
         unit = numbers.common_unit(words)
-        n_numbers = sum(numbers.is_number(word, unit) for word in words)
-        if words and n_numbers <= len(words) / 2:
-            if (
-                sum(dates.is_date(word, self._date_format) for word in words[::5])
-                > len(words[::5]) / 2
-            ):
-                return self._read_dates(name, text)
-            if (
-                not forced
-                and len({word for word in words if not numbers.is_number(word, unit)}) > 3
-            ):
+        others = [word for word in words if not numbers.is_number(word, unit)]
+        if 2 * len(others) >= len(words) > 0:
+            some = words[:: len(words) // 40 + 1]
+            if 2 * sum(dates.is_date(word, self._date_format) for word in some) > len(some):
+                return self._read_dates(name, text, forced=forced)
+            if not forced and (len(others) == len(words) or len(set(others)) > 3):
                 return None
-        if words and not n_numbers and not forced:
-            return None
         if not words and len(count_levels(text)) > 1:  # only words such as "none" and "-"
             return None
-        if not forced and text.str.contains(r"^\s*0\d+\s*$").any():  # a code, such as 007
+        if not forced and _are_padded_codes(words):
+            if len(set(words)) > 20:
+                self.remarks.append(
+                    f"column {name!r} is read as codes, because of its leading zeros; "
+                    "--numeric would read it as numbers"
+                )
             return None
         mark = numbers.proven_mark(text, unit) or self.frame.spelling.decimal
         mark = mark or numbers.choose_mark(text, name, unit=unit, elsewhere=self._proven_marks)
@@ -156,7 +161,9 @@ class Typist:
             return Column(name, "number", decimal=mark, unit=unit), reading
         return None
 
-    def _read_dates(self, name: str, text: pl.Series) -> tuple[Column, numbers.Reading] | None:
+    def _read_dates(
+        self, name: str, text: pl.Series, *, forced: bool
+    ) -> tuple[Column, numbers.Reading] | None:
         order = dates.order_of(self._date_format) or dates.choose_order(text, name)
         reading = dates.read_dates(text, order, self._date_format)
         if misfit := next((word for word in reading.strays if dates.is_date(word)), None):
@@ -165,7 +172,7 @@ class Typist:
                 "check --date-format"
             )
         column = Column(name, "date", date_order=order, date_format=self._date_format)
-        return (column, reading) if self._mostly_read(name, reading) else None
+        return (column, reading) if forced or self._mostly_read(name, reading) else None
 
     def _mostly_read(self, name: str, reading: numbers.Reading) -> bool:
         """Whether the words among the values are strays, and not levels like the 3+ of 1, 2, 3+."""
@@ -193,6 +200,14 @@ class Typist:
     def _proven_marks(self) -> set[Mark]:
         columns = (self.frame.cells(i) for i in range(len(self.frame.names)) if i not in self.given)
         return {mark for cells in columns if (mark := numbers.proven_mark(cells))}
+
+
+def _are_padded_codes(words: list[str]) -> bool:
+    """Whether these are codes such as 007, and not numbers of which one has a stray zero."""
+    padded = sum(re.fullmatch(r"0\d+", word) is not None for word in words)
+    if not padded or any(re.search(r"\d[.,]\d", word) for word in words):
+        return False
+    return 20 * padded >= len(words) or len(set(map(len, words))) == 1
 
 
 def _measured(column: Column, values: NDArray[Any]) -> Column:

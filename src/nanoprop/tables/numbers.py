@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nanoprop.tables.frames import Cells, Mark, distinct
-from nanoprop.tables.words import is_gap_among_values, tidy
+from nanoprop.tables.words import is_gap_among_values, narrow, tidy
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,7 +41,7 @@ def read_number(text: str, decimal: Mark, unit: str = "") -> float | None:
     """The number that a cell spells, NaN for a gap, or None."""
     if is_gap_among_values(text):
         return math.nan
-    word = _CURRENCY.sub("", tidy(text).removesuffix(unit)).strip().lower()
+    word = _CURRENCY.sub("", narrow(text).removesuffix(unit)).strip().lower()
     word = word.replace("−", "-").replace("–", "-").strip("'")
     if word.startswith("(") and word.endswith(")"):
         word = f"-{word[1:-1]}"

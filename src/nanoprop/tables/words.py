@@ -9,11 +9,17 @@ _GAPS = frozenset(
 _SPREADSHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv"})
 # Among words these may be real categories; among numbers or dates they can only be gaps.
 _GAPS_AMONG_VALUES = frozenset({"-", "--", "---", "–", "—", ".", "..", "none", "nil", "missing"})
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 
 
 def tidy(text: str) -> str:
     """The text without stray spaces, its accents composed."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def narrow(text: str) -> str:
+    """Tidy text with full-width digits and signs in their ASCII forms."""
+    return tidy(text if text.isascii() else text.translate(_FULL_WIDTH))
 
 
 def fold(text: str) -> str:

@@ -52,11 +52,15 @@ def unnamed(position: int) -> str:
     return f"Unnamed: {position}"
 
 
-def is_value(cell: str) -> bool:
-    """Whether a cell spells a number or a date."""
+def kind_of(cell: str) -> str:
+    """Whether a cell spells a "number", a "date" or neither."""
     if not any(character.isdigit() for character in cell):
-        return False
-    return numbers.is_number(cell) or dates.is_date(cell)
+        return ""
+    return "number" if numbers.is_number(cell) else "date" if dates.is_date(cell) else ""
+
+
+def is_value(cell: str) -> bool:
+    return bool(kind_of(cell))
 
 
 def is_comment(cells: list[str]) -> bool:
@@ -135,7 +139,7 @@ class _Body:
         self.width = len(rows[0])
         self.late = rows[len(rows) // 2 :][:: len(rows) // (2 * _TYPING_ROWS) + 1]
         self.usual_filled = sorted(len(filled(cells)) for cells in self.late)[len(self.late) // 2]
-        self.valued = {j for j in range(self.width) if self._holds_values(j)}
+        self.valued = {j: kind for j in range(self.width) if (kind := self._usual_kind(j))}
 
     def is_full(self, cells: list[str]) -> bool:
         """Whether a line is about as wide as the table, unlike a title padded with separators."""
@@ -149,15 +153,22 @@ class _Body:
 
     def values_and_words(self, cells: list[str]) -> tuple[int, int]:
         """What a line holds in the columns of numbers and dates."""
-        present = [
-            c for j, c in enumerate(cells) if j in self.valued and not is_gap_among_values(c)
+        fitting = [
+            kind_of(cell) == self.valued[j]
+            for j, cell in enumerate(cells)
+            if j in self.valued and not is_gap_among_values(cell)
         ]
-        values = sum(map(is_value, present))
-        return values, len(present) - values
+        return fitting.count(True), fitting.count(False)
 
     def is_data(self, cells: list[str]) -> bool:
         values, words = self.values_and_words(cells)
-        return values > words and self.is_full(cells) and not is_comment(cells)
+        wide_enough = len(cells) >= self.width and self.is_full(cells)
+        return values > words and wide_enough and not is_comment(cells)
+
+    def could_be_names(self, cells: list[str]) -> bool:
+        values, words = self.values_and_words(cells)
+        wide_enough = len(cells) >= min(self.width - 1, 0.75 * self.width) and self.is_full(cells)
+        return values <= words and wide_enough and not is_comment(cells)
 
     def is_second_header(self, cells: list[str]) -> bool:
         """A line of units, or of dashes."""
@@ -176,15 +187,15 @@ class _Body:
                 f"line {record.line} could hold names or data ({listed(cells, 5)}); "
                 "settle it with --header or --no-header"
             )
-        if values or words:
-            return words > familiar + values / 2 or (words > 0 and not values and novel >= familiar)
-        return novel >= familiar and not (
-            self.valued and any(map(is_gap_among_values, filled(cells)))
-        )
+        if values:
+            return words > familiar + values / 2
+        if not words and any(is_gap_among_values(cell) for cell in filled(cells)) and self.valued:
+            return False
+        return words + novel >= familiar
 
-    def _holds_values(self, position: int) -> bool:
-        column = [c[position] for c in self.late if not is_gap_among_values(c[position])]
-        return 2 * sum(map(is_value, column)) > len(column)
+    def _usual_kind(self, position: int) -> str:
+        kinds = [kind_of(c[position]) for c in self.late if not is_gap_among_values(c[position])]
+        return next((kind for kind in set(kinds) if 2 * kinds.count(kind) > len(kinds)), "")
 
     def _familiar_and_novel(self, cells: list[str]) -> tuple[int, int]:
         """In the columns of repeated words, how many of a line's cells occur below, and not."""
@@ -199,52 +210,50 @@ class _Body:
         return familiar, novel
 
     def _has_numbers_for_names(self, cells: list[str], *, beside_words: bool) -> bool:
-        """Names such as 0, 1, 2 or 2019, 2020, 2021 rise in even steps, as data seldom does."""
-        run = _even_run(cells)
+        """Names such as 0, 1, 2, or years, or wavelengths, rise as no row of data does."""
+        run = _rising(cells)
         others = [row for row in self.late if row is not cells]
-        if not others or any(_even_run(row) for row in others):
+        if (
+            len(run) < 2
+            or not others
+            or 2 * sum(bool(_rising(row)) for row in others) > len(others)
+        ):
             return False
-        return len(run) >= (2 if beside_words else 3 if run[:2] == [0, 1] else 6)
+        years = all(number.is_integer() and 1800 <= number <= 2200 for number in run)
+        counts = run == list(range(int(run[0]), int(run[0]) + len(run))) and run[0] in (0, 1)
+        if beside_words:
+            return years or counts or len(run) >= 8
+        return len(run) >= 3 and (years or (counts and run[0] == 0) or len(run) >= 12)
 
 
-def _even_run(cells: list[str]) -> list[float]:
-    """A line's numbers if they rise in even steps; for just two, in a step of one."""
-    run = [float(cell) for cell in cells if re.fullmatch(r"\s*\d+(\.\d+)?\s*", cell)]
-    steps = {round(after - before, 6) for before, after in pairwise(run)}
-    return run if steps == {1} or (len(run) > 2 and len(steps) == 1 and min(steps) > 0) else []
+def _rising(cells: list[str]) -> list[float]:
+    """A line's numbers, if each is larger than the one before."""
+    run = [float(cell) for cell in cells if re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", cell)]
+    return run if all(before < after for before, after in pairwise(run)) else []
 
 
 def _find_start(records: list[Record], body: _Body) -> tuple[int, bool | None]:
     """The index of the table's first line, and True if that is known to be the header."""
-    above: list[int] = []
-    for i, record in enumerate(records):
-        if body.names_expected(record.cells) and not is_comment(record.cells):
+    rows = [record.cells for record in records]
+    for i, cells in enumerate(rows):
+        if body.names_expected(cells) and not is_comment(cells):
             return i, True
-        if body.is_data(record.cells):
-            break
-        if body.is_full(record.cells):
-            above.append(i)
-    else:
-        i = 0
-    spans = [k for k in above if body.width - 1 <= len(records[k].cells)]
-    plain = [k for k in spans if not is_comment(records[k].cells)]
-    if not plain:
-        # NumPy writes its header as a comment, right above the data.
-        last = records[spans[-1]].cells if spans and spans[-1] == i - 1 else []
-        if len(last) in (body.width, body.width + 1) and all(len(c.split()) <= 3 for c in last):
-            return i - 1, True
-        narrow = [k for k in above if k == i - 1 and not is_comment(records[k].cells)]
-        return (narrow[0], True) if narrow and body.width > 3 else (i, None)
-    if not body.valued:
-        return next((k for k in plain if len(records[k].cells) >= body.width), plain[0]), None
+    first_data = next((i for i, cells in enumerate(rows) if body.is_data(cells)), None)
+    wordy = [i for i, cells in enumerate(rows[:first_data]) if body.could_be_names(cells)]
+    if first_data is None:
+        return next((i for i in wordy if len(rows[i]) >= body.width), 0), None
 
-    def merit(k: int) -> tuple[int, int, int]:
-        cells = records[k].cells
-        blank_lines_below = records[plain[-1]].line - records[k].line - (plain[-1] - k)
-        names = min(len(set(filled(cells))), body.width)
-        return -blank_lines_below, names + (not cells[0].strip()), -k
+    def merit(i: int) -> tuple[int, int, int]:
+        blank_lines_below = records[first_data].line - records[i].line - (first_data - i)
+        names = len(set(filled(rows[i]))) + (not rows[i][0].strip())
+        return -blank_lines_below, min(names, body.width), -i
 
-    return max(plain, key=merit), None
+    if wordy:
+        return max(wordy, key=merit), None
+    above = rows[first_data - 1] if first_data else []
+    if is_comment(above) and len(above) == body.width and all(len(c.split()) <= 3 for c in above):
+        return first_data - 1, True  # NumPy writes its header as a comment
+    return first_data, None
 
 
 def _account_for_preamble(lines: list[Record], body: _Body, notes: list[str]) -> None:
@@ -268,8 +277,6 @@ def _fit_header(record: Record, body: _Body) -> list[str]:
     cells = list(record.cells)
     if is_comment(cells) and not re.match(r"\s*# of ", cells[0]):
         cells[0] = cells[0].lstrip("#/% ")
-    elif cells[0] == "#" and len(cells) == body.width + 1:
-        del cells[0]
     used = max(max((j + 1 for j, c in enumerate(row) if c.strip()), default=0) for row in body.rows)
     if len(cells) == used - 1 and len({row[0] for row in body.rows}) == len(body.rows):
         cells.insert(0, "")  # R gives its row names no heading

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import BinaryIO
 
@@ -20,6 +20,7 @@ _WIDE_GAPS = "  "  # aligned columns whose cells hold single spaces
 _ONE_COLUMN = "\0"
 _SEPARATORS = ("\t", ";", "|", ",", " ", _WIDE_GAPS)  # a tie goes to the earlier one
 _NOT_A_TABLE = re.compile(r"\s*(\{\s*\"|\[\s*[{\[]|<!doctype|<html|<\?xml|%PDF)", re.IGNORECASE)
+_COMMENT_MARK = re.compile(r'^(#+|%) +[^ "]+')
 _SPACE_AFTER_QUOTE = re.compile(r'" +(?=[,;|\t\n]|$)')
 
 csv.field_size_limit(1 << 26)
@@ -72,9 +73,9 @@ def _encoding_of(file: BinaryIO) -> str:
 
 
 def _split(lines: Iterable[str], separator: str, *, first_line: int = 1) -> Iterator[Record]:
-    """Split strictly. A record whose quotes do not pair up comes out with `cells` of None."""
+    """Split strictly. A record whose quotes do not pair up comes out as broken."""
     delimiter = "\t" if separator == _WIDE_GAPS else separator
-    prepared = map(_preparation(separator), lines)
+    prepared = (_prepared(line, separator) for line in lines)
     reader = csv.reader(prepared, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         line = first_line + reader.line_num
@@ -86,19 +87,19 @@ def _split(lines: Iterable[str], separator: str, *, first_line: int = 1) -> Iter
             yield Record(line, [], broken=True)
 
 
-def _preparation(separator: str) -> Callable[[str], str]:
-    if separator == " ":
-        return lambda line: line.strip().replace("\t", " ")
+def _prepared(line: str, separator: str) -> str:
+    if separator == " ":  # a comment's mark is tied to its first word, as with other separators
+        return _COMMENT_MARK.sub(r'"\g<0>"', line.strip().replace("\t", " ")) + "\n"
     if separator == _WIDE_GAPS:
-        return lambda line: re.sub(r"\s{2,}|\t", "\t", line.strip())
-    return lambda line: _SPACE_AFTER_QUOTE.sub('"', line) if '" ' in line else line
+        return re.sub(r"\s{2,}", "\t", line.strip()) + "\n"
+    return _SPACE_AFTER_QUOTE.sub('"', line) if '" ' in line else line
 
 
 def _choose_separator(lines: list[str], expected: frozenset[str]) -> str:
     """The one that gives the most lines the same number of fields; then, the most values."""
     if len(expected) == 1 and _has_one_column(lines, expected):
         return _ONE_COLUMN
-    text = "".join(lines)
+    text = "".join(lines) + " "  # runs of tabs count as spaces too
     merits = {_ONE_COLUMN: (0, 0, 0)}
     for separator in _SEPARATORS:
         if separator not in text:
