@@ -74,7 +74,8 @@ def test_frames_in_any_column_order_match_a_dict(frame):
 
 def test_a_row_gets_the_same_bits_alone_among_many_and_on_any_thread():
     model, data = examples.model("multi-class"), examples.table(30_000)
-    together = model.predict_proba(data)
+    together = model.predict_proba(data, n_jobs=2)
+    np.testing.assert_array_equal(together, model.predict_proba(data, n_jobs=1))
     chosen = range(0, 30_000, 701)
     rows = [{name: values[i : i + 1] for name, values in data.items()} for i in chosen]
     with ThreadPoolExecutor(4) as pool:
@@ -86,7 +87,7 @@ def test_scratch_memory_does_not_grow_with_the_rows():
     def scratch(rows):
         X = np.ones((rows, 2), np.float32)
         tracemalloc.start()
-        answer = model.predict(X)
+        answer = model.predict(X, n_jobs=1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak - answer.nbytes

@@ -110,12 +110,13 @@ def importance(model: Model, columns: Columns) -> tuple[float, ...]:
     random = np.random.default_rng(0)
     n_rows = min(max(affordable, fewest), most, len(columns[0]))
     block = stack(columns, random.choice(len(columns[0]), n_rows, replace=False))
-    before = model.outputs(block)
+    before = model.outputs(block, n_jobs=1)
     spread = before.std(axis=0) if model.target.task == "regression" else np.ones(1)
     moves = np.zeros(len(block))
     for i, original in enumerate(block.copy()):
         block[i] = np.roll(original, 1)  # the rows are in random order already
-        moves[i] = np.mean(np.abs(model.outputs(block) - before) / np.where(spread, spread, 1))
+        after = model.outputs(block, n_jobs=1)
+        moves[i] = np.mean(np.abs(after - before) / np.where(spread, spread, 1))
         block[i] = original
     return floats(moves / (moves.sum() or 1))
 

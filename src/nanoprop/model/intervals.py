@@ -42,14 +42,17 @@ class Interval(msgspec.Struct, frozen=True):
             residuals = np.quantile(residuals, np.linspace(0, 1, _MAX_QUANTILES + 2)[1:-1])
         return cls(floats(predictions), floats(spreads), floats(residuals))
 
+    @property
+    def greatest_coverage(self) -> float:
+        return len(self.residuals) / (len(self.residuals) + 1)
+
     def around(self, predicted: Floats, coverage: float) -> tuple[Floats, Floats]:
         """Lower and upper bounds that hold `coverage` of new rows, and the prediction itself."""
-        n_gaps = len(self.residuals) + 1
-        gaps_outside = int(n_gaps * (1 - coverage) + 1e-9)
+        gaps_outside = int((len(self.residuals) + 1) * (1 - coverage) + 1e-9)
         if gaps_outside == 0:
             raise ValueError(
-                f"The held-out rows support a coverage of at most {1 - 1 / n_gaps:.4g}, not "
-                f"{coverage:g}. Ask for less, or fit on more rows."
+                f"The held-out rows support a coverage of at most {self.greatest_coverage:.4g}, "
+                f"not {coverage:g}. Ask for less, or fit on more rows."
             )
         if tail := gaps_outside // 2:
             below, above = min(self.residuals[tail - 1], 0), max(self.residuals[-tail], 0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -83,18 +82,3 @@ class Member:
     @property
     def n_parameters(self) -> int:
         return sum(layer.weights.size + layer.biases.size for layer in self.layers)
-
-    @cached_property
-    def net(self) -> Network:
-        """The net on the engine. Built on first use, so showing or exporting needs no Numba."""
-        from nanoprop.network import Network
-
-        *hidden, output = (layer.activation for layer in self.layers)
-        net = Network(self.sizes, activation=hidden, output=output, dtype=self.dtype.name, seed=0)
-        for layer, weights, biases in zip(self.layers, net.weights, net.biases, strict=True):
-            weights[...] = layer.weights
-            biases[...] = layer.biases
-        return net
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Member, (self.encoding, self.layers, self.weight)  # without the engine's copy

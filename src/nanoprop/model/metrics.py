@@ -73,9 +73,7 @@ def score_values(target: str, actual: Floats, predicted: Floats, *, weights: Flo
     squared_error = np.average(errors**2, weights=weights)
     shifted = actual - actual[0]  # so that a constant target has a variance of exactly 0
     variance = np.average((shifted - np.average(shifted, weights=weights)) ** 2, weights=weights)
-    both = np.stack([actual, predicted])
-    low, high = float(both.min()), float(both.max())
-    places = np.minimum((both - low) / (high - low or 1) * GRID, GRID - 1).astype(np.intp)
+    cells, span = _on_grid(np.stack([actual, predicted]))
     return Scores(
         target=target,
         metric="rmse",
@@ -86,9 +84,19 @@ def score_values(target: str, actual: Floats, predicted: Floats, *, weights: Flo
             "mae": float(np.average(np.abs(errors), weights=weights)),
             "r2": float(1 - squared_error / variance) if variance else None,
         },
-        cells=_count_pairs(places[0], places[1], GRID),
-        span=(low, high),
+        cells=cells,
+        span=span,
     )
+
+
+def _on_grid(pairs: Floats) -> tuple[Cells, tuple[float, float]]:
+    """Count (2, rows) pairs on a grid, but for outliers that would squeeze the rest into a cell."""
+    low, high = np.quantile(pairs, 0.02, method="lower"), np.quantile(pairs, 0.98, method="higher")
+    reach = 2 * (high - low) or np.inf
+    pairs = pairs[:, ((low - reach <= pairs) & (pairs <= high + reach)).all(axis=0)]
+    low, high = pairs.min(), pairs.max()
+    places = np.minimum((pairs - low) / (high - low or 1) * GRID, GRID - 1).astype(np.intp)
+    return _count_pairs(places[0], places[1], GRID), (float(low), float(high))
 
 
 def _auc(positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> float:

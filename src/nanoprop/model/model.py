@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nanoprop.memory import require_memory
 from nanoprop.model import adopt, file
 from nanoprop.model.decoding import Decoding
 from nanoprop.model.intervals import Interval
@@ -19,10 +18,11 @@ from nanoprop.model.member import Member
 from nanoprop.model.record import Record
 from nanoprop.storage import StrPath, refusing_damage
 from nanoprop.tables.columns import Schema
-from nanoprop.tables.encoding import Columns, Encoding, Floats, row_blocks, stack
+from nanoprop.tables.encoding import Columns, Encoding, Floats
 from nanoprop.tables.targets import Label, Target
 
 if TYPE_CHECKING:
+    from nanoprop.model.runner import Runner
     from nanoprop.network import Network
 
 
@@ -31,7 +31,8 @@ class Model:
     """Column encoding, nets and target decoding.
 
     Wherever a method takes `X`, it may be a pandas or Polars frame, a 2-D array or a dict of
-    columns. A model never changes, and is safe to use from many threads at once.
+    columns. `n_jobs` limits the threads, and never changes a result. A model never changes
+    either, so many threads may use it at once.
     """
 
     schema: Schema
@@ -95,29 +96,32 @@ class Model:
         """The weights and biases of all the nets."""
         return sum(member.n_parameters for member in self.members)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
         """A label or a value for each row; with several targets, a column for each."""
-        columns = self.schema.parse(X).columns
+        decided = self._runner.run(self.schema.parse(X).columns, self.decide, n_jobs)
         if self.target.task == "classification":
-            return self.target.decode(self._by_blocks(columns, decided=True))
-        return self._shaped(self._by_blocks(columns, decided=True))
+            return self.target.decode(decided)
+        return self._shaped(decided)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Floats:
         """The probability of each of `classes`, for each row."""
         if self.target.task == "regression":
             raise ValueError(
                 "A regression model gives no probabilities. Use predict, or an interval."
             )
-        return self.outputs(self.schema.parse(X).columns)
+        return self.outputs(self.schema.parse(X).columns, n_jobs=n_jobs)
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, n_jobs: int | None = None
+    ) -> tuple[Floats, Floats]:
         """Lower and upper bounds that hold the true value for the share `coverage` of rows."""
-        lower, upper = self.bounds(self.outputs(self.schema.parse(X).columns), coverage)
+        outputs = self.outputs(self.schema.parse(X).columns, n_jobs=n_jobs)
+        lower, upper = self.bounds(outputs, coverage)
         return self._shaped(lower), self._shaped(upper)
 
-    def outputs(self, columns: Columns) -> Floats:
+    def outputs(self, columns: Columns, *, n_jobs: int | None = None) -> Floats:
         """Probabilities or real-scale values, (rows, outputs), for the schema's parsed columns."""
-        return self._by_blocks(columns, decided=False)
+        return self._runner.run(columns, np.asarray, n_jobs)
 
     def decide(self, outputs: Floats) -> NDArray[Any]:
         """Turn `outputs` into class indices, 0 or 1 per label, or leave them as values."""
@@ -167,48 +171,10 @@ class Model:
         return values[:, 0] if self.squeeze and values.shape[1] == 1 else values
 
     @cached_property
-    def _widest(self) -> int:
-        widths = [encoding.width for encoding, _ in self.members_by_encoding]
-        return max(*widths, len(self.schema.inputs), self.decoding.width)
+    def _runner(self) -> Runner:
+        from nanoprop.model.runner import Runner  # imports Numba, which only predicting needs
 
-    def _by_blocks(self, columns: Columns, *, decided: bool) -> NDArray[Any]:
-        """Run the rows a block at a time, so that only the answer grows with their number."""
-        n_rows = len(columns[0])
-        like = np.zeros((1, self.decoding.width))
-        like = self.decide(like) if decided else like
-        require_memory(n_rows * like.nbytes, f"The answer for {n_rows:,} rows")
-        answer = np.empty((n_rows, *like.shape[1:]), like.dtype)
-        for rows in row_blocks(n_rows, self._widest):
-            outputs = self._block_outputs(stack(columns, rows))
-            answer[rows] = self.decide(outputs) if decided else outputs
-        return answer
-
-    def _block_outputs(self, block: Floats) -> Floats:
-        total = np.zeros((block.shape[1], self.members[0].sizes[-1]))
-        with np.errstate(all="ignore"):  # what overflows is caught below, with a better message
-            for encoding, members in self.members_by_encoding:
-                matrix = encoding.encode(block, members[0].dtype)
-                self._require_finite(matrix, block)
-                for member in members:
-                    total += np.float64(member.weight) * member.net.predict(matrix)
-            outputs = self.decoding.apply(total)
-        self._require_finite(outputs, block)
-        return outputs
-
-    def _require_finite(self, values: NDArray[Any], block: Floats) -> None:
-        if np.isfinite(values).all():
-            return
-        row = block[:, np.isfinite(values).all(axis=1).argmin()]
-        if np.isnan(values).any() and np.isnan(row).any():
-            name = self.schema.inputs[np.isnan(row).argmax()].name
-            raise ValueError(
-                f"Column {name!r} has a gap (NaN), which this model cannot take. Fill it first."
-            )
-        largest = np.nanargmax(np.abs(row))
-        raise ValueError(
-            f"The prediction overflows for a row in which {self.schema.inputs[largest].name!r} is "
-            f"{row[largest]:g}. Check that the row is in the units of the training data."
-        )
+        return Runner(self)
 
     def _faults(self) -> list[str]:
         if not (self.members and self.schema.inputs and self.target.names and self.decoding.width):

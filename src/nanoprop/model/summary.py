@@ -53,7 +53,7 @@ def describe_rows(evaluation: Evaluation) -> str:
     rows = counted(evaluation.rows, "row")
     if evaluation.on_training_rows:
         return f"{rows} that the model was trained on, so expect less on new rows"
-    return f"{rows} that the nets were not trained on" if evaluation.held_out else rows
+    return f"{rows}, each by nets that were not trained on it" if evaluation.held_out else rows
 
 
 def describe_nets(model: Model) -> list[str]:
@@ -61,7 +61,7 @@ def describe_nets(model: Model) -> list[str]:
     shapes: Counter[str] = Counter()
     for member in model.members:
         hidden = "/".join(dict.fromkeys(layer.activation for layer in member.layers[:-1]))
-        shapes[f"{'-'.join(map(str, member.sizes))}, {hidden or 'no hidden layer'}"] += 1
+        shapes[f"{'-'.join(map(str, member.sizes))} ({hidden or 'no hidden layer'})"] += 1
     return [f"{count} × {shape}" for shape, count in shapes.most_common()]
 
 

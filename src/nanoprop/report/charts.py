@@ -19,6 +19,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
+from nanoprop.model.intervals import Interval
 from nanoprop.model.member import Member
 from nanoprop.model.metrics import GRID, Scores
 from nanoprop.model.record import Curve, Trial
@@ -126,6 +127,19 @@ def predicted_against_actual(axes: Axes, scores: Scores) -> None:
     axes.plot(scores.span, scores.span, color=MUTED, lw=1, ls="--")
     axes.locator_params(nbins=5)
     axes.set(xlabel="actual", ylabel="predicted")
+
+
+@_chart
+def intervals(axes: Axes, interval: Interval, span: tuple[float, float]) -> None:
+    predicted = np.linspace(*span, 100)
+    for coverage, alpha in [(0.9, 0.25), (0.5, 0.6)]:
+        below, above = np.subtract(interval.around(predicted, coverage), predicted)
+        label = f"{coverage:.0%} of rows"
+        axes.fill_between(predicted, below, above, color=ACCENT, alpha=alpha, lw=0, label=label)
+    axes.axhline(0, color=MUTED, lw=1, ls="--")
+    axes.locator_params(nbins=5)
+    axes.set(xlabel="predicted", ylabel="actual − predicted")
+    _legend(axes)
 
 
 @_chart

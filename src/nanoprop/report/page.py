@@ -1,6 +1,7 @@
 """What the report says about a model, gathered for the template."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import jinja2
 from nanoprop.model import Model, summary
 from nanoprop.model.evaluation import evaluate_parsed, importance
 from nanoprop.model.metrics import Scores
-from nanoprop.model.record import Setting
+from nanoprop.model.record import Setting, Trial
 from nanoprop.report import charts
 from nanoprop.tables.frames import as_frame
 from nanoprop.tables.words import counted
@@ -49,6 +50,7 @@ def render(model: Model, data: Any) -> str:
         ranking=sorted(zip(shares, names, strict=False), key=lambda entry: -entry[0]),
         main_member=max(model.members, key=lambda member: (len(member.layers) > 1, member.weight)),
         confusion=lambda scores: _confusion(model, scores),
+        compare_settings=_compare_settings,
         spell_setting=_spell_setting,
         charts=charts,
         summary=summary,
@@ -73,6 +75,17 @@ def _confusion(model: Model, scores: Scores) -> Confusion:
         totals=[totals[code] for code in shown],
         left_out=len(labels) - len(shown),
     )
+
+
+def _compare_settings(trials: Sequence[Trial]) -> tuple[list[str], list[str]]:
+    """The names of the settings that differ, and a phrase for each of the others."""
+    differing, shared = [], []
+    for name, value in trials[0].settings.items():
+        if any(trial.settings.get(name) != value for trial in trials):
+            differing.append(name)
+        else:
+            shared.append(f"{name} {_spell_setting(value)}")
+    return differing, shared
 
 
 def _spell_setting(value: Setting) -> str:
