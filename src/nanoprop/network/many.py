@@ -4,7 +4,7 @@ import dataclasses
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -50,8 +50,12 @@ def train_many(nets: Iterable[Network], X: Any, Y: Any, **train_arguments: Any) 
     outcomes: dict[State, Outcome] = {}
     with ThreadPoolExecutor(threads) as pool:
         try:
-            for future in as_completed([pool.submit(run, task) for task in tasks]):
-                outcomes |= future.result()
+            pending = {pool.submit(run, task) for task in tasks}
+            while pending:
+                # Not every interrupt can break into a wait that has no timeout.
+                done, pending = wait(pending, timeout=0.1, return_when=FIRST_EXCEPTION)
+                for future in done:
+                    outcomes |= future.result()
         finally:
             cancelled.set()
     return _histories([outcomes[net._state] for net in nets])
