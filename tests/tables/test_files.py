@@ -78,6 +78,7 @@ def test_what_is_passed_over_is_noted(tmp_path, twin):
     ("content", "names", "rows"),
     [
         (BODY, ["column_1", "column_2", "column_3"], 4),
+        (",,2\n" + BODY, ["column_1", "column_2", "column_3"], 5),
         ("A title\n" + BODY, ["column_1", "column_2", "column_3"], 4),
         ("NA,Bern,?\n" + BODY, ["column_1", "column_2", "column_3"], 5),
         ("1,2,3\n2,4,7\n3,1,1\n", ["column_1", "column_2", "column_3"], 3),
@@ -134,6 +135,8 @@ def test_the_header_is_told_from_the_data(tmp_path, content, names, rows):
         ("a,b,c,d\n" + BODY, "header on line 1 has 4 fields"),
         ("a,b\n1,1,1\n1,2,5\n1,3,3\n", "header on line 1 has 2 fields"),
         ("1,oops,3\n4,5,7\n7,1,9\n2,2,1\n", "--header or --no-header"),
+        ("a,b,y\na,b,1\nb,a,2\na,a,3\n", "--header or --no-header"),
+        ("a,b,y\n1,5,2,5,3\n2,5,1,5,4\n", "quote any decimal commas"),
         ("", "empty"),
         (HEADER, "no rows"),
         ('{"a": 1, "b": 2}\n', "JSON"),
@@ -249,3 +252,17 @@ def test_a_later_date_format_can_be_given(tmp_path):
     training, later = "when,y\n31/01/2024,1\n01/02/2024,2\n", "when\n03/02/2024\n"
     assert parsed_later(tmp_path, training, later) == [[day("2024-02-03")]]
     assert parsed_later(tmp_path, training, later, date_format="%m/%d/%Y") == [[day("2024-03-02")]]
+
+
+@pytest.mark.parametrize(
+    ("content", "decimal", "first"),
+    [
+        ('x,y\n"30,100",a\n"42,500",b\n', None, 30_100),
+        ("x;y\n30,100;a\n42,500;b\n", None, 30.1),
+        ("x;y\n30,100;a\n42,500;b\n", ".", 30_100),
+    ],
+)
+def test_a_doubtful_comma_goes_by_the_separator_and_is_noted(tmp_path, content, decimal, first):
+    training = trained_on(saved(tmp_path, content), ReadOptions(decimal=decimal))
+    assert training.columns[0][0] == first
+    assert any("--decimal" in note for note in training.notes) == (decimal is None)

@@ -12,7 +12,7 @@ import pytest
 from tests.tables.helpers import saved, trained_on, workbook
 
 WORDS = ["red", "São Paulo", "a,b", "x;y", 'the "best"', "#1", "O'Neil", "two\nlines", "<=50K", "+"]
-NAMES = ["size", "Größe (m²)", "a,b", "net price", "x;y", "2nd", "rate %", "kind"]
+NAMES = ["size", "Größe (m²)", "in,out", "net price", "lo;hi", "2nd", "rate %", "kind"]
 DATE_FORMATS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%b-%y", "%B %d, %Y"]
 EPOCH = datetime.date(1970, 1, 1)
 

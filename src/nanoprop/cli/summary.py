@@ -34,7 +34,7 @@ def as_json(result: Result, path: Path) -> str:
         "nets": len(model.members),
         "parameters": model.n_parameters,
         **record.evaluation.figures(),
-        "held_out": not record.evaluation.on_training_rows,
+        "on_training_rows": record.evaluation.on_training_rows,
         "model": str(path),
     }
     return json.dumps(facts)

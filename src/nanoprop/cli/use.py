@@ -76,7 +76,7 @@ def evaluate(
     _, evaluation = _read_and_score(Model.load(model_path), data, reading)
     if as_json:
         facts = {"rows": evaluation.rows, **evaluation.figures()}
-        print(json.dumps(facts | {"held_out": not evaluation.on_training_rows}))
+        print(json.dumps(facts | {"on_training_rows": evaluation.on_training_rows}))
     else:
         print(printable("\n".join(score_lines(evaluation))))
 

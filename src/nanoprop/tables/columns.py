@@ -114,7 +114,8 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
     def _spell(self, value: float) -> str:
         if self.kind == "date":
             return str(np.datetime_as_string(np.datetime64(round(value * 86400), "s"), "auto"))
-        return f"{value:.12g}"
+        close = self.low and self.high and abs(self.high / self.low - 1) < 1e-3
+        return f"{value:.15g}" if close or value.is_integer() else f"{value:.6g}"
 
     @cached_property
     def _lookup(self) -> Lookup:

@@ -38,6 +38,7 @@ _PLAIN_FORMATS = (
     "%d %b %y",
     "%b %d %y",
     "%b %Y",
+    "%b %y",
     "%Y %b",
 )
 _ORDERED_FORMATS = {

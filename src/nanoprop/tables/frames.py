@@ -31,6 +31,7 @@ class Spelling(NamedTuple):
 
     decimal: Mark | None = None
     date_format: str = ""
+    separator: str = ""  # between a file's cells
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,8 @@ def as_array(values: Any) -> NDArray[Any]:
     if isinstance(values, np.ma.MaskedArray):
         kind = float if values.dtype.kind in "iuf" else object
         return np.asarray(np.ma.filled(values.astype(kind), np.nan))
+    if hasattr(values, "iloc"):  # pandas' own way is much quicker than NumPy's protocol
+        return np.asarray(values.to_numpy())
     array = np.asarray(values)
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)
@@ -217,9 +220,9 @@ def _from_dataframe(data: Any) -> Frame:
     import narwhals as nw
 
     frame = nw.from_native(data, eager_only=True)
-    labels = frame.columns
+    labels, native = frame.columns, frame.to_native()
     names = _unique(labels)
-    return Frame(names, len(frame), lambda i: frame.get_column(labels[i]).to_native())
+    return Frame(names, len(frame), lambda i: native[labels[i]])
 
 
 def _from_array(data: Any) -> Frame:

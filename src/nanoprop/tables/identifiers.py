@@ -14,6 +14,7 @@ _IDENTIFYING = re.compile(
     rf"(?:.* )?(?:id|uuid|guid|identifier)(?: no| number)?|id .*"
     rf"|{_THINGS} ?(?:id|no|nr|num|number|code(?: number)?|key)"
     r"|index|idx|key|rows?|row ?names|serial|no|nr|unnamed(?: \d+)*|index level \d|"
+    r"|account|customer|subject|patient|participant|respondent|user|obs|observation|instant"
 )
 _CODED = re.compile(r".* id|(?:.* )?(?:zip|zip ?code|post(?:al)? ?code)")
 _MEASURING = re.compile(

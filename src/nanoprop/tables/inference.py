@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _DATE_NAME = re.compile(r"\b(date|datum|fecha|datetime)$|^date\b|^(day|dt)$")
+_MODEL_CODE = re.compile(r"\d+[A-Za-z]+")  # such as 4WD
 _ONE_HOT_CELLS = 50_000_000  # what one column's levels times its rows may come to
 
 
@@ -141,15 +142,16 @@ class Typist:
                 return None
         if not words and len(count_levels(text)) > 1:  # only words such as "none" and "-"
             return None
-        if not forced and _are_padded_codes(words):
+        if not forced and 0 < len(set(words)) <= 10 and all(map(_MODEL_CODE.fullmatch, words)):
+            return None
+        if not forced and _are_padded_codes(text):
             if len(set(words)) > 20:
                 self.remarks.append(
                     f"column {name!r} is read as codes, because of its leading zeros; "
                     "--numeric would read it as numbers"
                 )
             return None
-        mark = numbers.proven_mark(text, unit) or self.frame.spelling.decimal
-        mark = mark or numbers.choose_mark(text, name, unit=unit, elsewhere=self._proven_marks)
+        mark = self._decimal_mark(name, text, unit)
         reading = numbers.read_numbers(text, mark, unit)
         misfit = next((word for word in reading.strays if numbers.is_number(word, unit)), None)
         if misfit and not forced:
@@ -160,6 +162,30 @@ class Typist:
         if forced or self._mostly_read(name, reading):
             return Column(name, "number", decimal=mark, unit=unit), reading
         return None
+
+    def _decimal_mark(self, name: str, text: pl.Series, unit: str) -> Mark:
+        """As the column's cells prove, or the user says, or the rest of the table shows."""
+        if mark := numbers.proven_mark(text, unit) or self.frame.spelling.decimal:
+            return mark
+        doubtful = numbers.doubtful_numbers(text, unit)
+        if len(self._proven_marks) == 1:
+            mark = next(iter(self._proven_marks))
+        elif doubtful and not self._proven_marks:
+            mark = numbers.likely_mark(text, doubtful, self.frame.spelling.separator)
+        if not doubtful:
+            return mark or "."
+        cell = doubtful[0]
+        values = {m: f"{numbers.read_number(cell, m, unit):.15g}" for m in numbers.MARKS}
+        if mark is None:
+            raise ValueError(
+                f"in column {name!r}, {cell!r} could be {values['.']} or {values[',']}; give the "
+                "decimal mark with --decimal . or --decimal , (in Python, convert the column)"
+            )
+        if mark == "," or "," in cell:
+            self.remarks.append(
+                f"in column {name!r}, {cell!r} is read as {values[mark]}; --decimal says otherwise"
+            )
+        return mark
 
     def _read_dates(
         self, name: str, text: pl.Series, *, forced: bool
@@ -182,7 +208,8 @@ class Typist:
         read = values[~np.isnan(values)]
         share = strays.total() / (strays.total() + len(read))
         if len(np.unique(read)) > 10:
-            stray = share <= 0.1 or len(strays) <= 3
+            measured = share < 0.5 and bool(np.any(read != np.round(read)))
+            stray = measured or share <= 0.1 or len(strays) <= 3
         else:
             stray = share <= 0.02 or (strays.total() <= 2 and share < 1 / 3)
         if not stray and share < 0.5:
@@ -202,12 +229,13 @@ class Typist:
         return {mark for cells in columns if (mark := numbers.proven_mark(cells))}
 
 
-def _are_padded_codes(words: list[str]) -> bool:
+def _are_padded_codes(text: pl.Series) -> bool:
     """Whether these are codes such as 007, and not numbers of which one has a stray zero."""
-    padded = sum(re.fullmatch(r"0\d+", word) is not None for word in words)
-    if not padded or any(re.search(r"\d[.,]\d", word) for word in words):
+    padded = text.str.contains(r"^\s*0\d+\s*$").sum()
+    if not padded or text.str.contains(r"\d[.,]\d").any():
         return False
-    return 20 * padded >= len(words) or len(set(map(len, words))) == 1
+    lengths = text.str.extract(r"(\d+)").drop_nulls().str.len_chars()
+    return 20 * padded >= len(lengths) or lengths.n_unique() == 1
 
 
 def _measured(column: Column, values: NDArray[Any]) -> Column:

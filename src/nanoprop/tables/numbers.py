@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, −3, (3), $3, 3% and 3 kg."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, −3, (3), $3, 3%, 3K and 3 kg."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from nanoprop.tables.words import is_gap_among_values, narrow, tidy
 if TYPE_CHECKING:
     import polars as pl
 
+MARKS: tuple[Mark, ...] = (".", ",")
+
 _CURRENCY = re.compile(r" ?(?:(?:US|R|A|C)?\$|[€£¥₹₩₽₺₪]|\b(?:USD|EUR|GBP|CHF)\b) ?")
 _UNIT = re.compile(r"[-+−]?[\d.,]*\d ?([^\W\d][^\d]{0,11}|°[CF]?)")
 
@@ -26,6 +28,8 @@ def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
     return re.compile(rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?")
 
 
+_EXPONENTS = {"%": "e-2", "k": "e3", "K": "e3", "M": "e6", "B": "e9"}
+_PLAIN = {mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?") for mark in MARKS}
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 _TO_PYTHON = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
 
@@ -39,23 +43,27 @@ class Reading(NamedTuple):
 
 def read_number(text: str, decimal: Mark, unit: str = "") -> float | None:
     """The number that a cell spells, NaN for a gap, or None."""
-    if is_gap_among_values(text):
+    if _PLAIN[decimal].fullmatch(text):
+        return float(text.replace(",", "."))
+    word = narrow(text).removesuffix(unit)
+    if is_gap_among_values(word):
         return math.nan
-    word = _CURRENCY.sub("", narrow(text).removesuffix(unit)).strip().lower()
+    word = _CURRENCY.sub("", word).strip()
     word = word.replace("−", "-").replace("–", "-").strip("'")
     if word.startswith("(") and word.endswith(")"):
         word = f"-{word[1:-1]}"
     elif word.endswith("-") and decimal in word:  # without the mark it is a grade, like 2-
         word = f"-{word[:-1]}"
-    if word.endswith("%"):
-        word = f"{word[:-1].rstrip()}e-2"
+    if word[-1:] in _EXPONENTS and not unit:
+        word = word[:-1].rstrip() + _EXPONENTS[word[-1]]
+    word = word.lower()
     if not _GRAMMARS[decimal].fullmatch(word):
         return None
     return float(word.translate(_TO_PYTHON[decimal]))
 
 
 def is_number(text: str, unit: str = "") -> bool:
-    return any(read_number(text, mark, unit) is not None for mark in (".", ","))
+    return any(read_number(text, mark, unit) is not None for mark in MARKS)
 
 
 def read_numbers(text: pl.Series, decimal: Mark, unit: str = "") -> Reading:
@@ -94,31 +102,36 @@ def finite(reading: Reading) -> Reading:
     return Reading(np.where(infinite, np.nan, reading.values), strays)
 
 
-def sample(text: pl.Series, size: int = 300) -> list[str]:
+def sample(text: pl.Series, size: int = 120) -> list[str]:
     """Some filled cells from all along a column."""
     filled = text.drop_nulls()
     words = filled.gather_every(len(filled) // size + 1).to_list()
     found = [tidy(word) for word in words if not is_gap_among_values(word)]
-    if len(found) < 20 < len(filled):  # nearly all gaps, so few different cells
-        rare = filled.unique(maintain_order=True).head(size)
-        found += [tidy(word) for word in rare if not is_gap_among_values(word)]
+    if len(found) < 20 and len(words) < len(filled):  # mostly gaps: look at each different cell
+        words = filled.unique(maintain_order=True).head(size).to_list()
+        found = [tidy(word) for word in words if not is_gap_among_values(word)]
     return found
 
 
 def common_unit(words: list[str]) -> str:
-    """The unit that follows nearly all of these numbers, or ""."""
+    """The unit that follows most of these numbers, or ""."""
     units = Counter(match[1] for word in words if (match := _UNIT.fullmatch(word)))
-    return next(iter(units)) if len(units) == 1 and units.total() >= 0.9 * len(words) else ""
+    if not units:
+        return ""
+    unit, count = units.most_common(1)[0]
+    if unit in _EXPONENTS:  # 300 K is a temperature, but among 950 and 1.2M it is 300,000
+        alone = len(units) == 1 and not any(word[-1].isdigit() for word in words)
+        return unit if alone and unit != "%" else ""
+    return unit if count >= 0.8 * units.total() and 2 * count > len(words) else ""
 
 
 def proven_mark(cells: Cells, unit: str = "") -> Mark | None:
     """The decimal mark, if some cells are numbers with it and not with the other one."""
-    if isinstance(cells, np.ndarray):
+    if isinstance(cells, np.ndarray) or not (marks := cells.str.contains("[.,]")).any():
         return None
-    marked = cells.filter(cells.str.contains("[.,]"))
     votes: Counter[Mark] = Counter()
-    for word in sample(marked, 60):
-        dot, comma = (read_number(word, mark, unit) is not None for mark in (".", ","))
+    for word in sample(cells.filter(marks), 60):
+        dot, comma = (read_number(word, mark, unit) is not None for mark in MARKS)
         if dot != comma:
             votes["." if dot else ","] += 1
         elif dot and re.search(r"(?<!R)\$|£", word):
@@ -126,22 +139,19 @@ def proven_mark(cells: Cells, unit: str = "") -> Mark | None:
     return votes.most_common(1)[0][0] if votes else None
 
 
-def choose_mark(text: pl.Series, name: str, *, unit: str, elsewhere: set[Mark]) -> Mark:
-    """A column's decimal mark. `elsewhere` holds those that the table's other columns prove."""
-    if proven := proven_mark(text, unit):
-        return proven
-    marked = sample(text.filter(text.str.contains(r"\d[.,]\d")))
-    doubtful = [word for word in marked if read_number(word, ".", unit) is not None]
-    if len(elsewhere) == 1:
-        return next(iter(elsewhere))
-    if not doubtful:
-        return "."
-    # Beside 950, the mark in 1,250 separates thousands.
+def doubtful_numbers(text: pl.Series, unit: str) -> list[str]:
+    """Of a column that proves no mark, some cells such as 1,234 whose value depends on it."""
+    marks = text.str.contains(r"\d[.,]\d")
+    marked = sample(text.filter(marks)) if marks.any() else []
+    return [word for word in marked if read_number(word, ".", unit) is not None]
+
+
+def likely_mark(text: pl.Series, doubtful: list[str], separator: str) -> Mark | None:
+    """The decimal mark when no cell of the table proves one, or None if it could be either."""
+    # Beside 950, the mark in 1,250 most likely separates thousands.
     has_hundreds = text.str.contains(r"^\D*[1-9]\d\d\D*$").any() and len(set(doubtful)) >= 3
-    if has_hundreds == ("," in doubtful[0]) and not elsewhere:
+    if "," not in doubtful[0]:
+        return None if has_hundreds else "."
+    if has_hundreds or separator == ",":
         return "."
-    as_dot, as_comma = (read_number(doubtful[0], mark, unit) for mark in (".", ","))
-    raise ValueError(
-        f"in column {name!r}, {doubtful[0]!r} could be {as_dot:g} or {as_comma:g}; "
-        "give the decimal mark with --decimal . or --decimal , (in Python, convert the column)"
-    )
+    return "," if separator == ";" else None

@@ -182,7 +182,8 @@ class _Body:
         familiar, novel = self._familiar_and_novel(cells)
         if self._has_numbers_for_names(cells, beside_words=words + novel > 0):
             return True
-        if words and values and words < 2 * values and not familiar:
+        mixed = words < 2 * values and not familiar if values else words + novel < familiar
+        if words and mixed:
             raise ValueError(
                 f"line {record.line} could hold names or data ({listed(cells, 5)}); "
                 "settle it with --header or --no-header"
@@ -250,10 +251,19 @@ def _find_start(records: list[Record], body: _Body) -> tuple[int, bool | None]:
 
     if wordy:
         return max(wordy, key=merit), None
-    above = rows[first_data - 1] if first_data else []
-    if is_comment(above) and len(above) == body.width and all(len(c.split()) <= 3 for c in above):
-        return first_data - 1, True  # NumPy writes its header as a comment
-    return first_data, None
+    start = first_data
+    while (
+        start and len(rows[start - 1]) == body.width and all(map(is_value, filled(rows[start - 1])))
+    ):
+        start -= 1  # a first row that is mostly gaps
+    if not start or records[start - 1].line + 1 < records[start].line:
+        return start, None
+    above = rows[start - 1]
+    if is_comment(above):  # NumPy writes its header as one
+        is_names = len(above) == body.width and all(len(cell.split()) <= 3 for cell in above)
+    else:  # too few names are more likely than a title, and must be refused
+        is_names = body.is_full(above) and not any(map(is_value, above))
+    return (start - 1, True) if is_names else (start, None)
 
 
 def _account_for_preamble(lines: list[Record], body: _Body, notes: list[str]) -> None:
@@ -283,6 +293,6 @@ def _fit_header(record: Record, body: _Body) -> list[str]:
     if len(cells) < used or filled(cells[body.width :]):
         raise ValueError(
             f"the header on line {record.line} has {counted(len(cells), 'field')}, but the rows "
-            f"have {body.width}; correct it, or check --separator and --skip"
+            f"have {body.width}; quote any decimal commas, or check --separator and --skip"
         )
     return (cells + [""] * body.width)[: body.width]

@@ -16,7 +16,7 @@ import polars as pl
 
 from nanoprop.memory import require_memory
 from nanoprop.storage import StrPath
-from nanoprop.tables.columns import Column, Schema
+from nanoprop.tables.columns import Schema
 from nanoprop.tables.files.layout import Record, filled, find_layout, sample_of, unnamed
 from nanoprop.tables.files.options import STANDARD_INPUT, ReadOptions
 from nanoprop.tables.files.rows import data_rows
@@ -27,6 +27,7 @@ from nanoprop.tables.numbers import proven_mark
 from nanoprop.tables.words import fold
 
 _PART_CELLS = 400_000
+_OTHER_MARK = {".": ",", ",": "."}
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -108,6 +109,7 @@ class TableFile:
             zlib.error,
             gzip.BadGzipFile,
             pl.exceptions.PolarsError,
+            pl.exceptions.PanicException,
         ) as error:
             name = "standard input" if self.path == STANDARD_INPUT else self.path
             raise ValueError(f"cannot read {name}: {error}") from None
@@ -124,7 +126,10 @@ class TableFile:
         elif magic == _PARQUET:
             return self._parquet_parts(file)
         else:
-            records = text_records(file, self.options, expected=expected, notes=self.notes)
+            records, separator = text_records(
+                file, self.options, expected=expected, notes=self.notes
+            )
+            self._spelling = self._spelling._replace(separator=separator)
         return self._record_parts(records, expected)
 
     def _parquet_parts(self, file: BinaryIO) -> Iterator[Part]:
@@ -213,17 +218,16 @@ def _names_of(schema: Schema) -> list[str]:
 def _matched(frame: Frame, schema: Schema) -> Frame:
     """The frame under the schema's names, with its decimal mark if that has changed."""
     frame = schema.name_columns(frame)
-    if frame.spelling.decimal:
+    found = ((column, frame.find(column.name)) for column in schema.inputs)
+    numeric = [(c, frame.cells(at)) for c, at in found if c.kind == "number" and at is not None]
+    texts = [(column, cells) for column, cells in numeric if isinstance(cells, pl.Series)]
+    changed = any(
+        cells.str.contains(f"[{_OTHER_MARK[column.decimal]}]").any()
+        and proven_mark(cells, column.unit) == _OTHER_MARK[column.decimal]
+        for column, cells in texts
+    )
+    if frame.spelling.decimal or not changed:
         return frame
-    numeric: list[Column] = [column for column in schema.inputs if column.kind == "number"]
-    shown = set()
-    changed = False
-    for column in numeric:
-        position = frame.find(column.name)
-        mark = None if position is None else proven_mark(frame.cells(position), column.unit)
-        if mark:
-            shown.add(mark)
-            changed |= mark != column.decimal
-    if changed and len(shown) == 1:
-        return replace(frame, spelling=frame.spelling._replace(decimal=shown.pop()))
-    return frame
+    marks = {mark for column, cells in texts if (mark := proven_mark(cells, column.unit))}
+    decimal = marks.pop() if len(marks) == 1 else None
+    return replace(frame, spelling=frame.spelling._replace(decimal=decimal))

@@ -28,15 +28,15 @@ csv.field_size_limit(1 << 26)
 
 def text_records(
     file: BinaryIO, options: ReadOptions, *, expected: frozenset[str], notes: list[str]
-) -> Iterator[Record]:
-    """A text file's records. `expected` holds the folded names of columns that it should have."""
+) -> tuple[Iterator[Record], str]:
+    """A text file's records and separator. `expected`: folded names that it should have."""
     skipped = options.skip or 0
     lines = islice(_lines(file, options.encoding, notes), skipped, None)
     sample = sample_of(lines, size=len, filled=str.strip)
     if _NOT_A_TABLE.match("".join(sample[:3])):
         raise ValueError("it holds JSON or markup, not a table; save it as CSV")
     separator = options.separator or _choose_separator(sample[:SAMPLE_ROWS], expected)
-    yield from _split(chain(sample, lines), separator, first_line=skipped + 1)
+    return _split(chain(sample, lines), separator, first_line=skipped + 1), separator
 
 
 def _lines(file: BinaryIO, encoding: str | None, notes: list[str]) -> Iterator[str]:
