@@ -112,7 +112,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """A label or a value for each row."""
         X = self._checked(X, reset=False)
-        return self.model_.predict(X)
+        return self.model_.predict(X, n_jobs=self.n_jobs)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -246,7 +246,7 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_`, for each row."""
         X = self._checked(X, reset=False)
-        return self.model_.predict_proba(X)
+        return self.model_.predict_proba(X, n_jobs=self.n_jobs)
 
     def _checked_target(self, y: Any) -> Any:
         values = np.asarray(y)
@@ -271,7 +271,7 @@ class AutoRegressor(RegressorMixin, _Auto):  # type: ignore[misc]
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Lower and upper bounds that hold the true value for the share `coverage` of rows."""
         X = self._checked(X, reset=False)
-        return self.model_.predict_interval(X, coverage)
+        return self.model_.predict_interval(X, coverage, n_jobs=self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -99,10 +99,10 @@ def _leaderboard(
     """Finished trials by their loss, then the dropped ones, then those that diverged."""
     rows = []
     for trial in trials:
-        if not (trial.n_folds or trial.diverged):
+        if not (trial.folds or trial.diverged):
             continue
-        score, loss = trial.measure(standings.problem)
-        is_finished = trial.n_folds >= len(standings.folds)
+        score, loss = standings.estimate(trial)
+        is_finished = len(trial.folds) >= len(standings.folds)
         rows.append(
             record.Trial(
                 settings=msgspec.structs.asdict(trial.settings),

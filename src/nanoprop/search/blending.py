@@ -38,7 +38,7 @@ class Blender:
             room = self.max_parameters - sizes[picks > 0].sum()
             added_error[(picks == 0) & (sizes > room)] = np.inf
             picks[added_error.argmin()] += 1
-        return picks / picks.sum()
+        return picks / float(picks.sum())
 
     def cross_fit(
         self, residuals: Sequence[NDArray[Any]], outputs: Sequence[NDArray[Any]]

@@ -11,19 +11,26 @@ from scipy.special import log_softmax
 
 from nanoprop.model.decoding import LEAST_PROBABILITY, Decoding
 from nanoprop.search.problem import Targets
-from nanoprop.tables.encoding import Floats
+from nanoprop.tables.encoding import Affine, Clip, Features, Floats, floats
 
 _MAX_CELLS = 400_000
+_FLOOR = 0.01  # of a class's share: below that, the nets' outputs are noise
 _PRIOR = 2.0  # how firmly the fit holds to the nets' own probabilities, in units of log loss
 
 
 def calibrate(
     outputs: Floats, codes: NDArray[Any], weights: NDArray[Any] | None, targets: Targets
 ) -> Decoding:
-    """Fit a sharpness and a bias per class to held-out outputs, by their log loss."""
+    """Undo the label smoothing, then fit a sharpness and a bias per class by held-out log loss."""
     stride = slice(None, None, 1 + outputs.size // _MAX_CELLS)
-    priors = np.log(np.maximum(targets.centres, LEAST_PROBABILITY))
-    evidence = np.log(np.maximum(outputs[stride], LEAST_PROBABILITY)) - priors
+    shares = np.maximum(targets.centres, LEAST_PROBABILITY)
+    classes, ones = tuple(range(len(shares))), np.ones(len(shares))
+    unsmoothing = (
+        Affine(floats(targets.smoothing * shares), floats(ones / (1 - targets.smoothing))),
+        Clip(floats(_FLOOR * shares), floats(ones)),
+    )
+    priors = np.log(shares)
+    evidence = np.log(Features(classes, unsmoothing)(outputs[stride].T).T) - priors
     truth = np.eye(len(priors))[codes[stride]]
     row_weights = np.ones((len(truth), 1)) if weights is None else weights[stride, None]
 
@@ -36,4 +43,5 @@ def calibrate(
 
     bounds = [(-1.0, None)] + [(None, None)] * len(priors)
     x = minimize(loss_and_gradient, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    return Decoding.calibrated(1 + x[0], x[1:] - x[0] * priors)
+    sharpening = Decoding.calibrated(1 + x[0], x[1:] - x[0] * priors).features.steps
+    return Decoding(Features(classes, (*unsmoothing, *sharpening)), softmax=True)

@@ -220,7 +220,7 @@ def _categories(table: TrainingTable, room: int) -> list[Features]:
         if described.kind == "category":
             counts = np.bincount(table.columns[column][table.rows] - UNSEEN)
             common = np.flatnonzero(counts >= min(least, counts.max()))
-            levels += [(-counts[level], column, level + UNSEEN) for level in common]
+            levels += [(-counts[level], column, int(level) + UNSEEN) for level in common]
     levels.sort()
     n_columns = len({column for _, column, _ in levels})
     width = max(int(np.clip(room // 2, *_ONE_HOT_WIDTHS)), 2 * n_columns)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from nanoprop.storage import StrPath
     from nanoprop.tables.columns import Schema
+    from nanoprop.tables.encoding import Columns
     from nanoprop.tables.targets import Target
 
 
@@ -24,7 +25,7 @@ class TrainingTable:
     """A parsed table. Every array has an entry per row, and every row has its target."""
 
     schema: Schema
-    columns: Sequence[NDArray[Any]]  # as `schema.parse` gives them
+    columns: Columns  # as `schema.parse` gives them
     target: Target
     y: NDArray[Any]  # class codes, (rows,); or real values, (rows, targets)
     sample_weight: NDArray[Any] | None = None

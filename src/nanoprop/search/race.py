@@ -161,7 +161,7 @@ class Race:
 
     def _report(self) -> None:
         n_folds = len(self.problem.folds)
-        done = [1 if t.retired or t.diverged else t.n_folds / n_folds for t in self.trials]
+        done = [1 if t.retired or t.diverged else len(t.folds) / n_folds for t in self.trials]
         by_time = (time.time() - self._started) / max(self.deadline - self._started, 1e-9)
         self._fraction = min(max(self._fraction, sum(done) / self._n_trials, by_time), 1.0)
         self.progress(Progress("training", self._fraction, done.count(1)))

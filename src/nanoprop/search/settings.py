@@ -49,7 +49,10 @@ def _widths(value: Any) -> tuple[int | None, ...] | None:
 
 
 def _between(low: float, high: float) -> Callable[[Any], float | None]:
-    return lambda value: float(value) if isinstance(value, Real) and low <= value < high else None
+    def read(value: Any) -> float | None:
+        return float(value) if isinstance(value, Real) and low <= float(value) < high else None
+
+    return read
 
 
 def _among(names: Sequence[str]) -> tuple[Callable[[Any], str | None], str]:

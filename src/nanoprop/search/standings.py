@@ -28,7 +28,7 @@ class Trial:
     parameters: int  # of one net
     fits: dict[int, Fit] = field(default_factory=dict)  # by fold
     refits: dict[tuple[int, ...], Fit] = field(default_factory=dict)  # on every row, by seed
-    n_folds: int = 0
+    folds: set[int] = field(default_factory=set)  # that it has been through
     seconds: float = 0.0
     seconds_per_row: float = 0.0
     diverged: bool = False
@@ -45,7 +45,7 @@ class Trial:
             self.refits |= {job.seed: fit} if fit.layers else {}
         elif fit.layers:
             self.fits[job.fold] = fit
-            self.n_folds += 1
+            self.folds.add(job.fold)
         else:
             self.diverged = True
 
@@ -99,6 +99,16 @@ class Standings:
         """The team's outputs for `rows`, with each row kept out of the choice of its own team."""
         outputs = [trial.outputs(self.folds) for trial in self.trials]
         return self._blender.cross_fit(self._residuals, outputs)
+
+    def estimate(self, trial: Trial) -> tuple[float, float]:
+        """Its score and loss, allowing for how easy the best trial found the same folds."""
+        figures = np.array(trial.measure(self.problem))
+        best, own = self.ranked[0], sorted(trial.folds)
+        if own and trial.folds < best.folds:
+            on_own = self.problem.measure(best.outputs(own), self.problem.validation_rows(own))
+            figures += np.subtract(best.measure(self.problem), on_own)
+        score, loss = figures.clip(0).tolist()
+        return min(score, 1.0) if self.problem.classification else score, loss
 
     def is_near_best(self, trial: Trial) -> bool:
         """Whether chance could explain its distance from the best, by a paired test of the rows."""

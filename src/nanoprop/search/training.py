@@ -124,7 +124,8 @@ def train(
     *hidden, last = Member.of(problem.encodings[settings.encoding], net).layers
     last = replace(last, weights=last.weights * unit, biases=last.biases * unit)
     curve = watch.curve(unit**2) if draws_curve else None
-    return Fit((*hidden, last), outputs * unit, time.perf_counter() - started, curve, cut_short)
+    outputs *= unit
+    return Fit((*hidden, last), outputs, time.perf_counter() - started, curve, cut_short)
 
 
 def _even_batch(batch_size: int, n_rows: int) -> int:

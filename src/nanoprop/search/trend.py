@@ -41,7 +41,7 @@ def with_trend(model: Model, table: TrainingTable, numbers: Sequence[Number]) ->
             for value in (edge - outwards, edge, edge + outwards):
                 probes.append(sample.copy())
                 probes[-1][number.column] = value
-    outputs = undecoded.outputs(list(np.hstack(probes))).reshape(len(spans), 3, _PROBE_ROWS, -1)
+    outputs = undecoded.outputs(np.hstack(probes), n_jobs=1).reshape(len(spans), 3, _PROBE_ROWS, -1)
     inside, at_edge, outside = outputs.mean(axis=2).swapaxes(0, 1)
     shortfall = (at_edge - inside) - (outside - at_edge)
     weights = (_REACH * shortfall).astype(np.float32)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import pickle
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-import joblib
-
+from nanoprop.extras import require_extra
+from nanoprop.network.threads import thread_limit
 from nanoprop.search.options import Options
 from nanoprop.search.problem import Problem
 from nanoprop.search.training import Fit, Job, train
@@ -22,24 +22,22 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 10
 
 
-class Submit(Protocol):
-    def __call__(self, job: Job, deadline: float, /) -> Future[Fit]: ...
+Submit = Callable[[Job, float], Future[Fit]]  # takes a job and its deadline
 
 
 def open_workers(problem: Problem, options: Options) -> AbstractContextManager[Submit]:
     """A way to start jobs. Leaving the context abandons those that are left."""
     if options.scheduler is not None or _joblib_client() is not None:
         return _cluster(problem, options.scheduler)
-    return _threads(problem, options.n_jobs or 1)
+    return _threads(problem, options.n_jobs)
 
 
 @contextmanager
-def _threads(problem: Problem, n_jobs: int) -> Iterator[Submit]:
-    n_threads = n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="nanoprop-search")
+def _threads(problem: Problem, n_jobs: int | None) -> Iterator[Submit]:
+    pool = ThreadPoolExecutor(thread_limit(n_jobs), thread_name_prefix="nanoprop-search")
     abandoned = threading.Event()
     try:
-        yield partial(pool.submit, train, problem, abandoned=abandoned)
+        yield lambda job, deadline: pool.submit(train, problem, job, deadline, abandoned)
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
@@ -53,7 +51,7 @@ def _cluster(problem: Problem, address: str | None) -> Iterator[Submit]:
         stack.callback(shared.release)
         executor: Executor = client.get_executor(pure=False)
         stack.callback(executor.shutdown, wait=False)
-        yield partial(executor.submit, train, shared)
+        yield lambda job, deadline: executor.submit(train, shared, job, deadline)
 
 
 def _send(client: Client, problem: Problem) -> Any:
@@ -68,12 +66,9 @@ def _send(client: Client, problem: Problem) -> Any:
 
 
 def _connect(address: str) -> Client:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ValueError(
-            'A scheduler needs Dask. Install it with: pip install "dask[distributed]"'
-        ) from None
+    require_extra("dask", "A scheduler", "dask", "distributed")
+    from distributed import Client
+
     try:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except OSError as error:
@@ -84,7 +79,11 @@ def _connect(address: str) -> Client:
 
 def _joblib_client() -> Any:
     """The client of an enclosing `joblib.parallel_config(backend="dask")`, if there is one."""
-    backend, _ = joblib.parallel.get_active_backend()
+    if "joblib" not in sys.modules:  # then nobody has chosen a backend, and the import is slow
+        return None
+    from joblib.parallel import get_active_backend
+
+    backend, _ = get_active_backend()
     client = getattr(backend, "client", None)
     if client is None:
         return None
