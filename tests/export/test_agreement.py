@@ -8,7 +8,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from nanoprop import Model
+from nanoprop import Model, Network
 from nanoprop.model.decoding import Decoding
 from nanoprop.model.member import ACTIVATIONS, Member
 from tests.export.runners import run_c, run_onnx
@@ -85,8 +85,6 @@ def test_optimised_c(tmp_path):
 @both
 @pytest.mark.parametrize(("output", "width"), [("sigmoid", 1), ("softmax", 3)])
 def test_from_network(assert_agrees, output, width, tmp_path):
-    from nanoprop import Network
-
     net = Network([5, 6, width], activation="gelu", output=output, init=(-1, 1), seed=0)
     assert_agrees(Model.from_network(net), tmp_path, np.random.default_rng(0).normal(size=(30, 5)))
 
@@ -99,3 +97,13 @@ def test_from_sklearn(assert_agrees, tmp_path):
     pipeline = make_pipeline(MinMaxScaler(clip=True), StandardScaler(), mlp)
     pipeline.fit(X, np.where(X[:, 0] > 50, 7, -2))
     assert_agrees(Model.from_sklearn(pipeline), tmp_path, X * 1.1)
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
+def test_a_gap_that_a_model_cannot_fill_gives_nan_not_a_number_that_looks_right(
+    activation, tmp_path
+):
+    model = Model.from_network(Network([2, 16, 1], activation=activation, seed=0))
+    X = np.array([[0.5, np.nan], [0.5, 0.5]])
+    assert np.isnan(run_onnx(model, tmp_path, X)[0]).tolist() == [[True], [False]]
+    assert np.isnan(run_c(model, tmp_path, X, flags=[])[2]).tolist() == [[True], [False]]

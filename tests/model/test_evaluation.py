@@ -108,6 +108,15 @@ def test_intervals_cover_small_and_large_predictions_alike(coverage):
         )
 
 
+def test_intervals_go_on_widening_for_the_few_largest_predictions():
+    random = np.random.default_rng(0)
+    predicted = random.lognormal(0, 1, 20_000)
+    actual = predicted * random.normal(1, 0.2, 20_000)
+    largest = predicted > np.quantile(predicted, 0.98)
+    lower, upper = Interval.fit(actual[:400], predicted[:400]).around(predicted[largest], 0.9)
+    assert np.mean((lower <= actual[largest]) & (actual[largest] <= upper)) > 0.8
+
+
 @pytest.mark.parametrize("rows", [12, 19, 45])
 def test_intervals_from_few_rows_keep_their_promise_on_average(rows):
     covered = []

@@ -2,9 +2,10 @@
 
 import math
 import re
-import textwrap
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
+
+_LINE_WIDTH = 100
 
 # Without these, "<=50K" and ">50K", or "-1" and "1", would differ only by a counter.
 _SIGNS = {"<": "LT", ">": "GT", "=": "EQ", "+": "PLUS", "-": "MINUS"}
@@ -15,7 +16,8 @@ def exact(value: float, suffix: str = "") -> str:
     """A hexadecimal constant: the one form that C99 never rounds, and no locale changes."""
     if math.isinf(value):
         return "HUGE_VAL" if value > 0 else "-HUGE_VAL"
-    return re.sub(r"\.?0*p", "p", float(value).hex()) + suffix
+    digits, exponent = float(value).hex().split("p")
+    return f"{digits.rstrip('0').rstrip('.')}p{exponent}{suffix}"
 
 
 def identifier(text: str) -> str:
@@ -40,11 +42,12 @@ def remark(text: str) -> str:
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", visible)
 
 
-def array(element: str, name: str, items: Iterable[str]) -> str:
+def array(element: str, name: str, items: Sequence[str]) -> str:
     """The definition of a constant array."""
     head = f"static const {element} {name}[] = {{"
-    body = ", ".join(items)
-    if len(head) + len(body) < 98:
-        return f"{head}{body}}};"
-    lines = textwrap.wrap(body, 96, break_long_words=False, break_on_hyphens=False)
+    item_width = max(map(len, items)) + len(", ")
+    if len(head) + item_width * len(items) <= _LINE_WIDTH:
+        return f"{head}{', '.join(items)}}};"
+    per_line = (_LINE_WIDTH - 4) // item_width
+    lines = [", ".join(items[i : i + per_line]) + "," for i in range(0, len(items), per_line)]
     return "\n    ".join([head, *lines]) + "\n};"

@@ -7,8 +7,8 @@ import numpy as np
 
 from nanoprop.tables.encoding import Floats, floats
 
-_MAX_BANDS = 10
-_ROWS_PER_BAND = 100
+_MAX_BANDS = 16
+_ROWS_PER_BAND = 50
 _MAX_QUANTILES = 1999
 
 
@@ -32,11 +32,7 @@ class Interval(msgspec.Struct, frozen=True):
     def fit(cls, actual: Floats, predicted: Floats) -> Interval:
         """Calibrate on one target's values and their held-out predictions."""
         errors = actual - predicted
-        n_bands = min(max(len(errors) // _ROWS_PER_BAND, 1), _MAX_BANDS)
-        bands = np.array_split(np.argsort(predicted, kind="stable"), n_bands)
-        predictions = [np.median(predicted[band]) for band in bands]
-        least_spread = np.abs(errors).mean() / 100 or 1.0
-        spreads = [max(np.abs(errors[band]).mean(), least_spread) for band in bands]
+        predictions, spreads = _spreads(predicted, np.abs(errors))
         residuals = np.sort(errors / np.interp(predicted, predictions, spreads))
         if len(residuals) > _MAX_QUANTILES:
             residuals = np.quantile(residuals, np.linspace(0, 1, _MAX_QUANTILES + 2)[1:-1])
@@ -61,3 +57,20 @@ class Interval(msgspec.Struct, frozen=True):
             below = -above
         spread = np.interp(predicted, self.predictions, self.spreads)
         return predicted + below * spread, predicted + above * spread
+
+
+def _spreads(predicted: Floats, misses: Floats) -> tuple[Floats, Floats]:
+    """Predictions in ascending order, and the mean miss around each."""
+    n_bands = min(max(len(misses) // _ROWS_PER_BAND, 1), _MAX_BANDS)
+    bands = np.array_split(np.argsort(predicted, kind="stable"), n_bands)
+    centres = np.maximum.accumulate([predicted[band].mean() for band in bands])  # despite rounding
+    spreads = np.maximum([misses[band].mean() for band in bands], misses.mean() / 100 or 1.0)
+
+    def continued(band: int, end: float) -> float:
+        """Errors that grow towards an outer band go on growing as far as the last prediction."""
+        distance = centres[band] - centres.mean()
+        slope = (spreads[band] - spreads.mean()) / distance if distance else 0
+        return float(spreads[band] + max(slope * (end - centres[band]), 0))
+
+    low, high = min(predicted.min(), centres[0]), max(predicted.max(), centres[-1])
+    return np.r_[low, centres, high], np.r_[continued(0, low), spreads, continued(-1, high)]

@@ -20,6 +20,7 @@ from nanoprop.storage import StrPath, refusing_damage
 from nanoprop.tables.columns import Schema
 from nanoprop.tables.encoding import Columns, Encoding, Floats
 from nanoprop.tables.targets import Label, Target
+from nanoprop.tables.words import listed
 
 if TYPE_CHECKING:
     from nanoprop.model.runner import Runner
@@ -159,7 +160,7 @@ class Model:
 
     def __repr__(self) -> str:
         return (
-            f"<Model: {self.target.task} of {', '.join(self.target.names)}, "
+            f"<Model: {self.target.task} of {listed(self.target.names, 3)}, "
             f"inputs={len(self.schema.inputs)}, nets={len(self.members)}, "
             f"parameters={self.n_parameters}>"
         )

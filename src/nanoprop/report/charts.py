@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from nanoprop.model.intervals import Interval
 from nanoprop.model.member import Member
@@ -81,24 +81,25 @@ def learning_curves(axes: Axes, curves: Sequence[Curve]) -> None:
             axes.plot(epochs, errors, color=colour, lw=1.1, alpha=0.75, label=None if i else label)
     every = [error for curve in shown for error in curve.errors + curve.validation_errors]
     _logarithmic_if_wide(axes.yaxis, every, axes.set_yscale)
+    lengths = [len(curve.errors) for curve in shown]
+    _logarithmic_if_wide(axes.xaxis, [1, *lengths], axes.set_xscale)
     axes.set(xlabel="epoch", ylabel="error")
     _legend(axes)
 
 
 @_chart
 def trials(axes: Axes, leaderboard: Sequence[Trial]) -> None:
-    def outcome(trial: Trial) -> str:
-        return "in the model" if trial.weight else trial.status
-
-    scored = [trial for trial in leaderboard if np.isfinite(trial.loss)]
-    for label, edge, face in [
-        ("dropped early", MUTED, "none"),
-        ("finished", MUTED, MUTED),
-        ("in the model", ACCENT, ACCENT),
-    ]:
-        if points := [(t.parameters, t.loss) for t in scored if outcome(t) == label]:
-            axes.plot(*np.transpose(points), "o", mec=edge, mfc=face, alpha=0.85, label=label)
-    _logarithmic_if_wide(axes.xaxis, [trial.parameters for trial in scored], axes.set_xscale)
+    """A dropped trial saw only some folds, so its error is not comparable: it shows its size."""
+    scored = [t for t in leaderboard if t.status == "finished" and np.isfinite(t.loss)]
+    for label, colour, chosen in [("in the model", ACCENT, True), ("not chosen", MUTED, False)]:
+        if points := [(t.parameters, t.loss) for t in scored if bool(t.weight) == chosen]:
+            axes.plot(*np.transpose(points), "o", ms=7, mew=0, color=colour, label=label)
+    if dropped := [t.parameters for t in leaderboard if t.status == "dropped early"]:
+        top = [0.97] * len(dropped)
+        along = axes.get_xaxis_transform()
+        axes.plot(dropped, top, "x", color=MUTED, transform=along, label="dropped early")
+    axes.margins(x=0.08, y=0.15)
+    _logarithmic_if_wide(axes.xaxis, [t.parameters for t in leaderboard], axes.set_xscale)
     _logarithmic_if_wide(axes.yaxis, [trial.loss for trial in scored], axes.set_yscale)
     axes.set(xlabel="parameters of one net", ylabel="validation error")
     _legend(axes)
@@ -138,6 +139,7 @@ def intervals(axes: Axes, interval: Interval, span: tuple[float, float]) -> None
         axes.fill_between(predicted, below, above, color=ACCENT, alpha=alpha, lw=0, label=label)
     axes.axhline(0, color=MUTED, lw=1, ls="--")
     axes.locator_params(nbins=5)
+    axes.margins(x=0, y=0.2)
     axes.set(xlabel="predicted", ylabel="actual − predicted")
     _legend(axes)
 
@@ -168,6 +170,7 @@ def net(axes: Axes, member: Member) -> None:
 def _logarithmic_if_wide(
     axis: Axis, values: Sequence[float], set_scale: Callable[[str], None]
 ) -> None:
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     finite = [value for value in values if np.isfinite(value)]
     if finite and 0 < 8 * min(finite) < max(finite):
         set_scale("log")

@@ -98,7 +98,7 @@ class SoftClip(_Step, frozen=True, tag="soft_clip"):
 
     def __call__(self, x: Floats) -> Floats:
         limits = self.constants[0]
-        ratio = (x / limits).clip(-SATURATED, SATURATED)
+        ratio: Floats = (x / limits).clip(-SATURATED, SATURATED)
         return limits * ratio / np.sqrt(1 + ratio * ratio)
 
 
