@@ -17,7 +17,8 @@ from nanoprop.units.vectors import Numbers, convert
 
 
 def is_wanted() -> bool:
-    return os.environ.get("NANOPROP_INTERPRET", "") not in ("", "0")
+    switches = ("NANOPROP_INTERPRET", "NUMBA_DISABLE_JIT")
+    return any(os.environ.get(name, "") not in ("", "0") for name in switches)
 
 
 def layer_method(state: State, name: str) -> Callable[..., Any]:
@@ -84,6 +85,8 @@ def _live_class(layout: Layout) -> type:
     """A subclass of the user's class whose fields and vectors are those of one unit of a layer."""
 
     def get_unknown(unit: Any, name: str) -> Any:
+        if hasattr(type(unit), name):  # a property that failed: let its own error through
+            return object.__getattribute__(unit, name)
         raise errors.here(layout.unknown(name), errors.UnknownMemberError)
 
     def set_field(unit: Any, name: str, value: Any) -> None:

@@ -122,4 +122,4 @@ class Wiring:
             return self.positions
         offsets, counts = self.links.offsets, self.links.counts
         origins = self.starts[: len(counts)] - offsets[:-1] * self.stride
-        return np.repeat(origins, counts) + np.arange(offsets[-1]) * self.stride
+        return np.repeat(origins, counts) + np.arange(len(self.links.sources)) * self.stride

@@ -1,5 +1,6 @@
 """What a method's annotations and decorator say about calling it on a whole layer."""
 
+import functools
 import inspect
 import re
 from collections.abc import Callable
@@ -31,9 +32,12 @@ def order(name: Order) -> Callable[[_F], _F]:
     if name not in get_args(Order):
         raise errors.here(f'order takes one of {get_args(Order)}, as in @order("random").')
 
-    def mark(method: _F) -> _F:
-        vars(method)["unit_order"] = name
-        return method
+    def mark(method: Any) -> Any:
+        # A copy, so that one function can serve under several orders.
+        marked = FunctionType(method.__code__, method.__globals__, closure=method.__closure__)
+        marked.__defaults__, marked.__kwdefaults__ = method.__defaults__, method.__kwdefaults__
+        vars(functools.update_wrapper(marked, method))["unit_order"] = name
+        return marked
 
     return mark
 

@@ -3,6 +3,7 @@
 import inspect
 import math
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, ClassVar, Final, get_args, get_origin
 
@@ -121,4 +122,4 @@ class Layout:
             )
 
 
-layout_of = cache(Layout)
+layout_of: Callable[[type[Unit]], Layout] = cache(Layout)

@@ -1,7 +1,7 @@
 """A unit's vectors: how a class declares them, and what they do as plain Python."""
 
 from collections.abc import Iterator, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Generic, overload
 
 import numpy as np
@@ -18,6 +18,8 @@ else:
 
     T = TypeVar("T")
 
+LANES = 4  # `dot` keeps this many running sums, on any processor and in the interpreter
+
 KINDS: dict[Any, type] = {
     float: float,
     int: int,
@@ -30,6 +32,8 @@ KINDS: dict[Any, type] = {
 
 def convert(value: Any, kind: type) -> Any:
     """`value` as a float, int or bool. A fraction is never silently dropped."""
+    if type(value) is kind is not int:
+        return value
     if not isinstance(value, Real | np.bool_):
         raise errors.here(f"expected a number, but got {type(value).__name__}.")
     number: Any = value
@@ -98,9 +102,9 @@ class Numbers(Generic[T]):
             self[i] = value
 
     def _position(self, i: int) -> int:
-        if not isinstance(i, Integral):
+        if not isinstance(i, (int, np.integer)):
             raise errors.here(f"a vector's index must be an int, not {type(i).__name__}.")
-        if not -len(self) <= i < len(self):
+        if not -len(self._positions) <= i < len(self._positions):
             raise errors.here(errors.OUT_OF_RANGE, IndexError)
         return self._positions[i]
 
@@ -109,10 +113,15 @@ Operand = Numbers[Any] | NDArray[Any]
 
 
 def dot(a: Operand, b: Operand) -> float:
-    """The sum of a[i] * b[i], first to last, for two vectors or 1-D arrays of one length."""
-    total = 0.0
-    for i in _common_range(a, b):
-        total += float(a[i]) * float(b[i])
+    """The sum of a[i] * b[i], for two vectors or 1-D arrays of one length."""
+    products = [float(x) * float(y) for _, x, y in zip(_common_range(a, b), a, b, strict=True)]
+    n_grouped = len(products) - len(products) % LANES
+    sums = [0.0] * LANES
+    for i in range(n_grouped):
+        sums[i % LANES] += products[i]
+    total = (sums[0] + sums[2]) + (sums[1] + sums[3])
+    for product in products[n_grouped:]:
+        total += product
     return total
 
 

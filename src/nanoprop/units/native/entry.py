@@ -1,10 +1,12 @@
 """The way in from Python: finds or makes the compiled code of a layer's method or of a program."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import NumbaError
@@ -16,7 +18,13 @@ from nanoprop.units.layer import Layer
 from nanoprop.units.methods import Call
 from nanoprop.units.native import members, pipeline, vectors  # noqa: F401 - they register
 from nanoprop.units.native.emitter import Emitter, Typed
-from nanoprop.units.native.numba_types import SNAPSHOTS, Kind, LayerArgument, LayerType
+from nanoprop.units.native.numba_types import (
+    SNAPSHOTS,
+    Kind,
+    LayerArgument,
+    LayerType,
+    borrow_layer,
+)
 from nanoprop.units.native.snapshot import Snapshot
 from nanoprop.units.native.sweep import Sweep
 from nanoprop.units.state import State
@@ -27,22 +35,27 @@ _DISPATCHERS: dict[str, Any] = {}
 
 def layer_method(state: State, name: str) -> Callable[..., Any]:
     """A function that runs the method on every unit. It is lean: its own cost counts."""
-    table, shape = state.table, state.shape
+    shape = state.shape
     is_stale: Callable[[], bool] = _always
+    are_ready: Callable[[tuple[Any, ...]], bool]
     call: Call
-    dispatcher: Any
+    sweep: Callable[..., Any]
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        nonlocal is_stale, call, dispatcher
+        nonlocal is_stale, are_ready, call, sweep
         if is_stale():
             snapshot = Snapshot(name, [state.layout])
             call = Call(snapshot.members[state.layout, name].original, is_method=True)
-            dispatcher = _method_dispatcher(snapshot, name, len(shape))
-            is_stale = snapshot.is_stale
+            dispatcher = _method_dispatcher(snapshot, name, len(shape), len(call.parameters))
+            sweep = partial(dispatcher, state.table)
+            is_stale, are_ready = snapshot.is_stale, _readiness_test(call)
+        if kwargs or not are_ready(args):
+            args = tuple(call.prepare(args, kwargs, shape))
         try:
-            if args or kwargs or call.parameters:
-                return dispatcher(table, *call.prepare(args, kwargs, shape))
-            return dispatcher(table)
+            return sweep(*args)
+        except errors.UnitError:
+            call.prepare(args, {}, shape)  # has better words for a wrong shape
+            raise
         except NumbaError as error:
             is_stale = _always  # the mend may be a member that the snapshot does not watch
             code = getattr(state.layout.unit_class, name).__code__
@@ -55,7 +68,16 @@ def _always() -> bool:
     return True
 
 
-def _method_dispatcher(snapshot: Snapshot, name: str, ndim: int) -> Any:
+def _readiness_test(call: Call) -> Any:
+    """A function that tells, several times faster than a loop, if `call.prepare` can be skipped."""
+    tests = [f"len(args) == {len(call.parameters)}"]
+    for i, (_, each, kind) in enumerate(call.parameters):
+        wanted = "ndarray" if each else "float" if kind is float else "not list"
+        tests.append(f"type(args[{i}]) is {wanted}")
+    return eval("lambda args: " + " and ".join(tests), {"ndarray": np.ndarray})
+
+
+def _method_dispatcher(snapshot: Snapshot, name: str, ndim: int, n_arguments: int) -> Any:
     kind = Kind(snapshot.key, 0, ndim)
 
     @intrinsic
@@ -65,13 +87,15 @@ def _method_dispatcher(snapshot: Snapshot, name: str, ndim: int) -> Any:
         def generate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
             values = cgutils.unpack_tuple(builder, args[1], len(arguments))
             typed = list(map(Typed, values, arguments))
-            return sweep.generate(Emitter(context, builder), args[0], typed)
+            layer = borrow_layer(context, builder, LayerType(kind), args[0])
+            return sweep.generate(Emitter(context, builder), layer, typed)
 
         return sweep.result_type(table, arguments), generate
 
-    def enter(table: Any, *arguments: Any) -> Any:
-        return sweep_layer(table, arguments)
-
+    # Spelt out, because Numba takes much longer to dispatch on *arguments.
+    names = "".join(f"argument_{i}, " for i in range(n_arguments))
+    namespace = {"__name__": __name__, "sweep_layer": sweep_layer}
+    enter = eval(f"lambda table, {names}: sweep_layer(table, ({names}))", namespace)
     enter.__qualname__ = f"{name}_{snapshot.key}_{ndim}"
     return _kept(snapshot, enter, lambda f: numba.njit(f, no_cfunc_wrapper=True))
 

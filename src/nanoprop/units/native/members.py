@@ -74,17 +74,12 @@ class _MethodModel(models.ProxyModel):
         super().__init__(manager, method)
         self._proxied_model = manager.lookup(method.owner)
 
-    def traverse(self, builder: Any) -> list[Any]:
-        return [(self.fe_type.owner, lambda value: value)]
-
 
 def _parameters_after_self(function: Any) -> inspect.Signature:
-    """None of them keyword-only, which Numba would bind wrongly."""
     declared = list(inspect.signature(function).parameters.values())[1:]
     if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in declared):
         raise mistake(f"name each parameter of {errors.place(function.__code__)}, without * or **.")
-    plain = [p.replace(kind=p.POSITIONAL_OR_KEYWORD) for p in declared]
-    return inspect.Signature(plain, __validate_parameters__=False)
+    return inspect.Signature(declared, __validate_parameters__=False)
 
 
 def _constant_type(context: Any, value: Any) -> Any:
@@ -102,8 +97,7 @@ def _call_method(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     if isinstance(method.owner, UnitType):
         return emit.call(compile_for(method.dispatcher, [method.owner, *given]), args)
     sweep = Sweep(method.owner.kind, method.method, given)
-    table = emit.struct(method.owner, args[0]).table
-    return sweep.generate(emit, table, list(map(Typed, args[1:], given)))
+    return sweep.generate(emit, args[0], list(map(Typed, args[1:], given)))
 
 
 def _member_type(context: Any, owner: UnitType | LayerType, name: str) -> Any:
@@ -126,7 +120,7 @@ def _get_member(emit: Emitter, owner: Typed, name: str) -> Any:
     if member.role == "property":
         return emit.call(compile_for(member.value, [owner.type]), [owner.value])
     if member.role == "method":
-        return impl_ret_borrowed(context, builder, owner.type, owner.value)
+        return owner.value
     constant_type = _constant_type(context.typing_context, member.value)
     constant = context.get_constant_generic(builder, constant_type, member.value)
     return impl_ret_borrowed(context, builder, constant_type, constant)
@@ -200,10 +194,6 @@ def _get_of_parent(context: Any, builder: Any, sig: Any, args: Any) -> Any:
 # A layer
 
 
-def _table(emit: Emitter, layer_type: LayerType, value: Any) -> Table:
-    return Table(emit, layer_type.kind, emit.struct(layer_type, value).table)
-
-
 def _means_size(layer: LayerType, name: str) -> bool:
     return name == "size" and name not in layer.kind.layout.members()
 
@@ -228,14 +218,14 @@ class _LayerAttributes(AttributeTemplate):
 def _get_of_layer(context: Any, builder: Any, layer: LayerType, value: Any, name: str) -> Any:
     emit = Emitter(context, builder)
     if name == "shape":
-        return cgutils.pack_array(builder, _table(emit, layer, value).shape)
+        return cgutils.pack_array(builder, Table(emit, layer.kind, value).shape)
     if _means_size(layer, name):
-        return _table(emit, layer, value).size
+        return Table(emit, layer.kind, value).size
     if name in layer.kind.fields:
-        view = _field_view(_table(emit, layer, value), name)
+        view = _field_view(Table(emit, layer.kind, value), name)
         return impl_ret_borrowed(context, builder, view.type, view.value)
     if name in layer.kind.vectors:
-        return impl_ret_borrowed(context, builder, layer, value)
+        return value
     return _get_member(emit, Typed(value, layer), name)
 
 
@@ -256,8 +246,15 @@ def _set_of_layer(context: Any, builder: Any, sig: Any, args: Any, name: str) ->
         getattr(given, "dtype", given), types.Float
     ):
         raise mistake(errors.NOT_WHOLE)
-    field = _field_view(_table(emit, layer, args[0]), name)
+    field = _field_view(Table(emit, layer.kind, args[0]), name)
     emit.call_python(_copy_into, types.none, field, Typed(args[1], given))
+
+
+@lower_builtin(operator.getitem, types.Array, types.EllipsisType)
+def _whole_array(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+    """`layer.y[...]`, which Numba can type but not generate."""
+    whole = context.cast(builder, args[0], sig.args[0], sig.return_type)
+    return impl_ret_borrowed(context, builder, sig.return_type, whole)
 
 
 @type_callable(len)
@@ -267,7 +264,7 @@ def _type_layer_length(context: Any) -> Any:
 
 @lower_builtin(len, LayerType)
 def _layer_length(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-    return _table(Emitter(context, builder), sig.args[0], args[0]).size
+    return Table(Emitter(context, builder), sig.args[0].kind, args[0]).size
 
 
 @type_callable(operator.getitem)
@@ -288,7 +285,7 @@ def _type_vector_of_unit(context: Any) -> Any:
 @lower_builtin(operator.getitem, LayerVectorType, types.Any)
 def _vector_of_unit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     emit, (vectors, index_type) = Emitter(context, builder), sig.args
-    table = _table(emit, vectors.layer, args[0])
+    table = Table(emit, vectors.layer.kind, args[0])
     index = [Typed(args[1], index_type)]
     if isinstance(index_type, types.BaseTuple):
         index = list(map(Typed, cgutils.unpack_tuple(builder, args[1]), index_type))

@@ -1,4 +1,4 @@
-"""The Numba types of a layer, a unit, a vector and a bound method. None of them owns its numbers."""
+"""The Numba types of a layer, a unit, a vector and a bound method."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -82,7 +82,7 @@ class VectorIteratorType(types.SimpleIteratorType):
 
 
 class UnitType(types.Type):
-    converts_on_assignment = True
+    has_unit_members = True
 
     def __init__(self, kind: Kind, synchronous: bool) -> None:
         self.kind = kind
@@ -91,7 +91,7 @@ class UnitType(types.Type):
 
 
 class LayerType(types.Type):
-    converts_on_assignment = True
+    has_unit_members = True
 
     def __init__(self, kind: Kind) -> None:
         self.kind = kind
@@ -144,8 +144,11 @@ class _UnitModel(models.StructModel):
 @register_model(LayerType)
 @register_model(LayerVectorType)
 class _LayerModel(models.StructModel):
+    """Borrows its table from the call that came from Python, and so counts no references."""
+
     def __init__(self, manager: Any, layer: Any) -> None:
-        super().__init__(manager, layer, [("table", TABLE)])
+        members = [("slots", types.CPointer(types.int64)), ("owner", types.voidptr)]
+        super().__init__(manager, layer, members)
 
 
 class LayerArgument:
@@ -163,6 +166,15 @@ def _unbox_layer(layer_type: LayerType, argument: Any, c: Any) -> Any:
     array = c.pyapi.object_getattr_string(argument, "table")
     table = c.unbox(TABLE, array)
     c.pyapi.decref(array)
-    layer = c.context.make_helper(c.builder, layer_type)
-    layer.table = table.value
-    return NativeValue(layer._getvalue(), is_error=table.is_error)
+    return NativeValue(
+        borrow_layer(c.context, c.builder, layer_type, table.value),
+        is_error=table.is_error,
+        cleanup=lambda: c.context.nrt.decref(c.builder, TABLE, table.value),
+    )
+
+
+def borrow_layer(context: Any, builder: Any, layer_type: LayerType, table: Any) -> Any:
+    array = context.make_helper(builder, TABLE, table)
+    layer = context.make_helper(builder, layer_type)
+    layer.slots, layer.owner = array.data, array.meminfo
+    return layer._getvalue()

@@ -2,6 +2,7 @@
 
 import linecache
 import re
+import sysconfig
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
@@ -16,7 +17,9 @@ from nanoprop.units import errors
 # Numba buries the text of an inner error in pages of its own. These marks find ours again.
 _PROBLEM = re.compile("⟦(.*?)⟧", re.DOTALL)
 _PLACED = re.compile("⟪(.*?)⟫", re.DOTALL)
+_CLUTTER = re.compile(r"\x1b\[\d*m|#[0-9a-f]{32}\.\d+\.\d")  # colours, and our types' hashes
 _NEW_LINE = "¶"
+_LIBRARIES = ("<frozen", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
 _REWORDINGS = {
     r"Untyped global name '(\w+)'": (
@@ -27,11 +30,9 @@ _REWORDINGS = {
     r"yield in a closure": "write a list comprehension, [...], in place of a generator expression.",
     r">>> setitem\(readonly": "this array is read-only. Pass a writable array as an argument.",
     r"found for signature:\s+>>> (.*)": r"\1 is not supported.",
-    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)": r"\2.\1 is not available.",
+    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)": r"compiled code cannot use \2.\1.",
     r"Cannot unify (.*) and (.*) for '(\w+).*": r"'\3' is sometimes \1 and sometimes \2.",
-    r"non-precise type pyobject[\s\S]*argument (\d+): .*<class '(.*)'>": (
-        r"an argument is a \2. Pass numbers, tuples, arrays, Generators or layers."
-    ),
+    r"non-precise type pyobject": "arguments must be numbers, tuples, arrays, Generators or layers.",
     r"(?m)^(?!Failed in|\s*$)(.*?)(\. Raised from.*)?$": r"\1",
 }
 
@@ -50,7 +51,7 @@ def placed_mistake(message: str) -> Exception:
 
 def explain(error: Exception, code: CodeType) -> str:
     """The plain message for an error that arose while `code` was compiled."""
-    text = re.sub(r"\x1b\[\d*m", "", str(error))
+    text = _CLUTTER.sub("", str(error))
     if placed := _PLACED.search(text):
         return placed[1].replace(_NEW_LINE, "\n")
     line = _line_of(error, code)
@@ -107,7 +108,7 @@ class _Lower(lowering.Lower):
     def _keep_type_of_value(self, inst: Any) -> None:
         """Numba would cast the value first, and so drop a fraction without a word."""
         target, value = self.typeof(inst.target.name), self.typeof(inst.value.name)
-        if getattr(target, "converts_on_assignment", False):
+        if _is_ours(target):
             dict.__setitem__(self.fndesc.calltypes, inst, numba.none(target, value))
 
 
@@ -133,7 +134,15 @@ class _Compiler(compiler.CompilerBase):
         except ForceLiteralArg:  # Numba's request to try again
             raise
         except Exception as error:
-            raise placed_mistake(explain(error, function.__code__)) from error
+            code = function.__code__
+            if code.co_filename.startswith(_LIBRARIES) and not any(map(_is_ours, self.state.args)):
+                # The user's line that calls it says more than a line deep inside a library.
+                raise mistake("this calls a library function that cannot be compiled.") from error
+            raise placed_mistake(explain(error, code)) from error
+
+
+def _is_ours(numba_type: Any) -> bool:
+    return getattr(numba_type, "has_unit_members", False)
 
 
 def jit_inner(function: Callable[..., Any]) -> Any:

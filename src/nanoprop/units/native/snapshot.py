@@ -7,7 +7,7 @@ in this process, and each call first checks that nothing that was read has chang
 import enum
 import hashlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -19,15 +19,22 @@ import numpy as np
 from numba.extending import is_jitted
 
 from nanoprop.kernels.cache import source_hash
+from nanoprop.units.layer import Layer
 from nanoprop.units.methods import Call
 from nanoprop.units.native import bytecode, pipeline
+from nanoprop.units.native.watch import MISSING, Watchlist
 from nanoprop.units.unit import Layout, sigmoid
 from nanoprop.units.vectors import dot
 
 _FOLDER = Path(__file__).parent
-_OWN_SOURCE = (source_hash(_FOLDER), source_hash(_FOLDER.parent), np.__version__)
+_SETTING = (
+    source_hash(_FOLDER),
+    source_hash(_FOLDER.parent),
+    np.__version__,
+    numba.config.BOUNDSCHECK,
+)
 _KNOWN_TO_NUMBA = {"builtins", "cmath", "heapq", "math", "numba", "numpy", "operator", "random"}
-_MISSING = object()  # also stands in for values that compiled code cannot read
+_UNREADABLE = object()  # Numba can give it no type, and says so at the line that reads it
 
 Chains = Sequence[Sequence[str]]
 
@@ -48,8 +55,8 @@ class Snapshot:
         self.names: set[str] = set()  # which of the classes' members the code may use
         self.members: dict[tuple[Layout, str], Member] = {}
         self.is_portable = True  # whether the hash means the same to another process
-        self._facts: list[object] = [_OWN_SOURCE, [(x.name, x.describe()) for x in layouts]]
-        self._watches: list[tuple[Callable[[], object], object]] = []
+        self._facts: list[object] = [_SETTING, [(x.name, x.describe()) for x in layouts]]
+        self._watch = Watchlist()
         self._copies: dict[FunctionType, Any] = {}
         self._parents: dict[str, tuple[type, str]] = {}
         self._foreign: list[object] = []
@@ -66,21 +73,11 @@ class Snapshot:
             for layout in layouts:
                 self._member(layout, name)
 
+        self.is_stale = self._watch.check()
         self.key = hashlib.sha256(repr(self._facts).encode()).hexdigest()[:32]
         for number, dispatcher in enumerate(self._copies.values()):
             # Symbols are named after this, and those of different code must never collide.
             dispatcher.py_func.__qualname__ += f"_{self.key}_{number}"
-
-    def is_stale(self) -> bool:
-        for read, value in self._watches:  # noqa: SIM110 - any() would double the cost of a call
-            if read() is not value:
-                return True
-        return False
-
-    def _watch(self, read: Callable[[], Any]) -> Any:
-        value = read()
-        self._watches.append((read, value))
-        return value
 
     def _member(self, layout: Layout, key: str) -> None:
         owner: Any = layout.unit_class
@@ -92,7 +89,7 @@ class Snapshot:
             owner = super(child, owner)
         if name in layout.fields or name in layout.vectors or not hasattr(owner, name):
             return
-        value = self._watch(partial(getattr, owner, name, _MISSING))
+        value = self._watch.attribute(owner, name)
         is_static = isinstance(inspect.getattr_static(layout.unit_class, name), staticmethod)
         self._facts.append((self.layouts.index(layout), key, is_static, type(value).__name__))
         if isinstance(value, property):
@@ -129,19 +126,18 @@ class Snapshot:
             return value
         if inspect.isfunction(value) and not _numba_reads(value):
             return self._function(value)
-        if any(chains) and not isinstance(value, np.random.Generator):
+        if any(chains) and not isinstance(value, Layer | np.random.Generator):
             return self._namespace(value, chains)
         if not _numba_reads(value):
             self._facts.append("unreadable")
-            return _MISSING
+            return _UNREADABLE
         self.is_portable = False
         self._foreign.append(value)  # while it lives, no other object has its id
         self._facts.append(id(value))
         return value
 
     def _array(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-        content = array.tobytes()
-        self._watch(lambda: array.tobytes() == content)
+        content = self._watch.content(array)
         self._facts.append((array.dtype, array.shape, hashlib.sha256(content).digest()))
         return np.array(array, order="C")
 
@@ -149,9 +145,9 @@ class Snapshot:
         """A module in place of any module, class or object, with the attributes that are read."""
         module = ModuleType(getattr(owner, "__name__", type(owner).__name__))
         for name in sorted({chain[0] for chain in chains if chain}):
-            value = self._watch(partial(getattr, owner, name, _MISSING))
-            self._facts.append((name, value is _MISSING))
-            if value is not _MISSING:
+            value = self._watch.attribute(owner, name)
+            self._facts.append((name, value is MISSING))
+            if value is not MISSING:
                 rest = [chain[1:] for chain in chains if chain and chain[0] == name]
                 setattr(module, name, self._freeze(value, rest))
         return module
@@ -160,8 +156,8 @@ class Snapshot:
         if function in self._copies:
             self._facts.append(list(self._copies).index(function))
             return self._copies[function]
-        n_watches = len(self._watches)
-        code = self._watch(partial(getattr, function, "__code__"))
+        watch = Watchlist() if function is sigmoid else self._watch  # ours never changes
+        code = watch.attribute(function, "__code__")
         self._facts.append(bytecode.describe(code))
         self.names.update(name for part in bytecode.nested(code) for name in part.co_names)
 
@@ -170,24 +166,32 @@ class Snapshot:
         code = bytecode.without_super(code, partial(self._parent_key, originals))
         namespace = {"__name__": __name__}
         copy = FunctionType(code, namespace, closure=tuple(cells.values()))
-        if function.__defaults__:
-            copy.__defaults__ = self._freeze(self._watch(lambda: function.__defaults__))
-        if named := function.__kwdefaults__:
-            copy.__kwdefaults__ = dict(zip(named, self._freeze((*named.values(),)), strict=True))
+        vars(copy)["__signature__"] = self._signature(function, watch)
         self._copies[function] = pipeline.jit_inner(copy)
 
         for name, chains in bytecode.reads(code, "LOAD_GLOBAL").items():
-            value = self._watch(partial(function.__globals__.get, name, _MISSING))
-            self._facts.append((name, value is _MISSING))
-            if value is not _MISSING:
+            value = watch.variable(function.__globals__, name)
+            self._facts.append((name, value is MISSING))
+            if value is not MISSING:
                 namespace[name] = self._freeze(value, chains)
         for name, chains in bytecode.reads(code, "LOAD_DEREF").items():
             if name in cells:
-                value = self._watch(partial(getattr, originals[name], "cell_contents"))
+                value = watch.attribute(originals[name], "cell_contents")
                 cells[name].cell_contents = self._freeze(value, chains)
-        if function is sigmoid:  # ours never changes, and watching takes time at every call
-            del self._watches[n_watches:]
         return self._copies[function]
+
+    def _signature(self, function: FunctionType, watch: Watchlist) -> inspect.Signature:
+        """With frozen defaults, and no keyword-only parameters, which Numba would bind wrongly."""
+        for name in ("__defaults__", "__kwdefaults__"):
+            if getattr(function, name):
+                watch.attribute(function, name)
+        parameters = []
+        for p in inspect.signature(function, follow_wrapped=False).parameters.values():
+            self._facts.append(p.default is p.empty)
+            kind = p.POSITIONAL_OR_KEYWORD if p.kind is p.KEYWORD_ONLY else p.kind
+            default = p.empty if p.default is p.empty else self._freeze(p.default)
+            parameters.append(inspect.Parameter(p.name, kind, default=default))
+        return inspect.Signature(parameters, __validate_parameters__=False)
 
     def _parent_key(self, cells: dict[str, CellType], name: str) -> str:
         key = f"super().{name} #{len(self._parents)}"

@@ -66,10 +66,11 @@ class Sweep:
         dtype = types.float64 if self._call.gives_floats else dtype
         return types.Array(dtype, self._kind.ndim + is_tuple, "C")
 
-    def generate(self, emit: Emitter, table_array: Any, arguments: Sequence[Typed]) -> Any:
-        table = Table(emit, self._kind, table_array)
+    def generate(self, emit: Emitter, layer: Any, arguments: Sequence[Typed]) -> Any:
+        table = Table(emit, self._kind, layer)
         _answer_signals(table)
-        shared = [self._checked(table, *pair) for pair in zip(self._call.parameters, arguments)]  # noqa: B905
+        parameters = self._call.parameters
+        shared = [self._checked(table, *pair) for pair in zip(parameters, arguments, strict=True)]
         if self._call.order == "synchronous":
             _keep_inputs(table)
         order = _random_order(table) if self._call.order == "random" else None
@@ -81,28 +82,25 @@ class Sweep:
                 _element(table, argument, number, own_type)
                 if parameter.each
                 else emit.context.cast(emit.builder, *argument, own_type)
-                for parameter, argument, own_type in self._zip(shared)
+                for parameter, argument, own_type in zip(
+                    parameters, shared, self._own_types, strict=True
+                )
             ]
             returned = emit.call(self._method, [table.unit(self._unit_type, number), *own])
             if results is not None:
                 self._keep_result(emit, results, number, returned)
 
-        for parameter, argument, _ in self._zip(shared):
-            if parameter.each:
+        for argument, given in zip(shared, arguments, strict=True):
+            if argument is not given:
                 emit.context.nrt.decref(emit.builder, argument.type, argument.value)
         return emit.context.get_dummy_value() if results is None else results._getvalue()
 
-    def _zip(self, arguments: list[Typed]) -> list[tuple[Parameter, Typed, Any]]:
-        return list(zip(self._call.parameters, arguments, self._own_types, strict=True))
-
     def _checked(self, table: Table, parameter: Parameter, argument: Typed) -> Typed:
-        """An Each argument as a new reference to an array of the right shape; others unchanged."""
+        """Checks the shape of an Each argument, and makes a new array of a list or tuple."""
         if not parameter.each:
             return argument
         emit, array_type = table.emit, _as_array_type(argument.type)
-        if isinstance(argument.type, types.Array):
-            emit.context.nrt.incref(emit.builder, array_type, argument.value)
-        else:
+        if not isinstance(argument.type, types.Array):
             array = emit.call_python(lambda items: np.array(items), array_type, argument)
             argument = Typed(array, array_type)
         lengths = cgutils.unpack_tuple(emit.builder, emit.struct(array_type, argument.value).shape)

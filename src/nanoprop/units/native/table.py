@@ -7,17 +7,17 @@ from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
 from nanoprop.units.native.emitter import Emitter, Typed, int64
-from nanoprop.units.native.numba_types import TABLE, Kind, UnitType
+from nanoprop.units.native.numba_types import Kind, LayerType, UnitType
 from nanoprop.units.state import Header, Slot, field_slot, vector_slot
 
 
 class Table:
     """Loads every slot that the code may need at once, so that no loop has to load it again."""
 
-    def __init__(self, emit: Emitter, kind: Kind, table: Any) -> None:
+    def __init__(self, emit: Emitter, kind: Kind, layer: Any) -> None:
         self.emit = emit
         self.kind = kind
-        self._array = emit.struct(TABLE, table)
+        self._layer = emit.struct(LayerType(kind), layer)
         self.size = self.number(Header.SIZE)
         self.shape = [self.number(Header.SHAPE + axis) for axis in range(kind.ndim)]
         self.fields = {
@@ -27,7 +27,7 @@ class Table:
         self.vectors = {name: self._vector_slots(name) for name in kind.vectors}
 
     def address(self, slot: int) -> Any:
-        return self.emit.offset(self._array.data, int64(slot))
+        return self.emit.offset(self._layer.slots, int64(slot))
 
     def number(self, slot: int) -> Any:
         return self.emit.builder.load(self.address(slot))
@@ -44,7 +44,7 @@ class Table:
         for length in reversed(shape[1:]):
             strides.insert(0, self.emit.builder.mul(strides[0], length))
         array = self.emit.struct(array_type)
-        populate_array(array, data, shape, strides, strides[-1], self._array.meminfo)
+        populate_array(array, data, shape, strides, strides[-1], self._layer.owner)
         return Typed(array._getvalue(), array_type)
 
     def coordinates(self, number: Any) -> list[Any]:
@@ -93,4 +93,7 @@ class Table:
             Slot.POSITIONS: types.int32,
         }
         slots = {slot: self.pointer(first + slot, pointee) for slot, pointee in pointees.items()}
+        # From the leader's slot, so that the optimizer sees that `w` is as long as `x`.
+        leader = vector_slot(self.kind.layout, self.kind.layout.leaders[name])
+        slots[Slot.OFFSETS] = self.pointer(leader + Slot.OFFSETS, types.int64)
         return slots | {slot: self.number(first + slot) for slot in (Slot.STRIDE, Slot.N_BYTES)}

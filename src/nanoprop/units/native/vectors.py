@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
@@ -20,56 +21,8 @@ from nanoprop.units import errors
 from nanoprop.units.native.emitter import Emitter, Typed, int64, is_number
 from nanoprop.units.native.numba_types import VectorIteratorType, VectorType
 from nanoprop.units.native.pipeline import mistake
-from nanoprop.units.vectors import Numbers, dot
-
-
-class Span:
-    """A vector or a 1-D array. Its methods do not check the index."""
-
-    def __init__(self, emit: Emitter, operand: Typed) -> None:
-        self._emit = emit
-        self.dtype = operand.type.dtype
-        self._type = operand.type
-        self._struct = emit.struct(operand.type, operand.value)
-        if isinstance(operand.type, VectorType):
-            self.length = self._struct.length
-            self.is_contiguous = emit.builder.icmp_signed("==", self._struct.stride, int64(1))
-            if operand.type.is_private:
-                self.is_contiguous = cgutils.true_bit
-        else:
-            self.length = self._struct.nitems
-            self.is_contiguous = cgutils.true_bit  # an array's type says how to step through it
-
-    def get(self, i: Any, contiguous: bool = False) -> Typed:
-        return self._emit.load(self._pointer(i, contiguous), self.dtype)
-
-    def get_float(self, i: Any, contiguous: bool) -> Any:
-        return self._emit.convert(self.get(i, contiguous), types.float64)
-
-    def set(self, i: Any, number: Typed, contiguous: bool = False) -> None:
-        self._emit.store(self._pointer(i, contiguous), self.dtype, number)
-
-    def _pointer(self, i: Any, contiguous: bool) -> Any:
-        emit, builder, vector = self._emit, self._emit.builder, self._struct
-        if isinstance(self._type, types.Array):
-            return cgutils.get_item_pointer(emit.context, builder, self._type, vector, [i])
-        if contiguous or self._type.is_private:
-            return emit.offset(vector.values, i)
-        position = cgutils.alloca_once_value(builder, builder.mul(i, vector.stride))
-        with builder.if_then(cgutils.is_null(builder, vector.stride)):
-            listed = builder.load(emit.offset(vector.positions, i))
-            builder.store(builder.zext(listed, i.type), position)
-        return emit.offset(vector.values, builder.load(position))
-
-
-def _side_by_side(emit: Emitter, a: Span, b: Span, step: Callable[[Any, bool], None]) -> None:
-    """Check the lengths once, then loop; contiguous operands get a loop of their own."""
-    builder = emit.builder
-    emit.require(builder.icmp_signed("==", a.length, b.length), errors.UNEQUAL_LENGTHS)
-    with builder.if_else(builder.and_(a.is_contiguous, b.is_contiguous)) as branches:
-        for branch, contiguous in zip(branches, (True, False), strict=True):
-            with branch, emit.loop(a.length) as i:
-                step(i, contiguous)
+from nanoprop.units.native.span import GROUP, Span, group_of, side_by_side
+from nanoprop.units.vectors import LANES, Numbers, dot
 
 
 def _lowers(key: Any, *patterns: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -106,28 +59,38 @@ def _set(emit: Emitter, vector: Typed, index: Typed, number: Typed) -> None:
 @_lowers(dot, types.Any, types.Any)
 @_lowers(Numbers.dot, VectorType, types.Any)
 def _dot(emit: Emitter, left: Typed, right: Typed) -> Any:
-    builder, a, b = emit.builder, Span(emit, left), Span(emit, right)
-    total = cgutils.alloca_once_value(builder, emit.context.get_constant(types.float64, 0.0))
-
-    def step(i: Any, contiguous: bool) -> None:
-        product = builder.fmul(a.get_float(i, contiguous), b.get_float(i, contiguous))
-        builder.store(builder.fadd(builder.load(total), product), total)
-
-    _side_by_side(emit, a, b, step)
+    builder = emit.builder
+    total = cgutils.alloca_once_value(builder, ir.Constant(ir.DoubleType(), 0.0))
+    for a, b in side_by_side(Span(emit, left), Span(emit, right)):
+        sums = cgutils.alloca_once_value(builder, ir.Constant(GROUP, [0.0] * LANES))
+        for i in a.groups():
+            products = builder.fmul(a.get_group(i), b.get_group(i))
+            builder.store(builder.fadd(builder.load(sums), products), sums)
+        with builder.if_then(builder.icmp_signed(">=", a.length, int64(LANES))):
+            s = [builder.extract_element(builder.load(sums), int64(k)) for k in range(LANES)]
+            builder.store(builder.fadd(builder.fadd(s[0], s[2]), builder.fadd(s[1], s[3])), total)
+        for i in a.rest():
+            product = builder.fmul(a.get_float(i), b.get_float(i))
+            builder.store(builder.fadd(builder.load(total), product), total)
     return builder.load(total)
 
 
 def _update(emit: Emitter, target: Typed, scale: Typed, other: Typed, *, adds: bool) -> None:
-    builder, a, b = emit.builder, Span(emit, target), Span(emit, other)
+    builder = emit.builder
     factor = emit.convert(scale, types.float64)
-
-    def step(i: Any, contiguous: bool) -> None:
-        value = builder.fmul(factor, b.get_float(i, contiguous))
-        if adds:
-            value = builder.fadd(a.get_float(i, contiguous), value)
-        a.set(i, Typed(value, types.float64), contiguous)
-
-    _side_by_side(emit, a, b, step)
+    # A private vector is either the same as another vector or apart from it. An array may overlap.
+    is_apart = isinstance(other.type, VectorType) and (
+        target.type.is_private or other.type.is_private
+    )
+    for a, b in side_by_side(Span(emit, target), Span(emit, other)):
+        in_groups = is_apart and a.is_packed
+        if in_groups:
+            for i in a.groups():
+                group = builder.fmul(group_of(builder, [factor] * LANES), b.get_group(i))
+                a.set_group(i, builder.fadd(a.get_group(i), group) if adds else group)
+        for i in a.rest() if in_groups else a.indices():
+            value = builder.fmul(factor, b.get_float(i))
+            a.set(i, Typed(builder.fadd(a.get_float(i), value) if adds else value, types.float64))
 
 
 @_lowers(Numbers.add, VectorType, types.Any, types.Any)
@@ -143,7 +106,7 @@ def _assign(emit: Emitter, target: Typed, scale: Typed, other: Typed) -> None:
 @_lowers(Numbers.fill, VectorType, types.Any)
 def _fill(emit: Emitter, vector: Typed, number: Typed) -> None:
     span = Span(emit, vector)
-    with emit.loop(span.length) as i:
+    for i in span.indices():
         span.set(i, number)
 
 
@@ -153,7 +116,7 @@ def _sum(emit: Emitter, vector: Typed) -> Any:
     builder, span, sum_type = emit.builder, Span(emit, vector), _sum_type(vector.type)
     add = builder.fadd if sum_type == types.float64 else builder.add
     total = cgutils.alloca_once_value(builder, emit.context.get_constant(sum_type, 0))
-    with emit.loop(span.length) as i:
+    for i in span.indices():
         builder.store(add(builder.load(total), emit.convert(span.get(i), sum_type)), total)
     return builder.load(total)
 
