@@ -22,7 +22,6 @@ NAN = float("nan")
         (["1,5", "1.234,5", "2.000", "3"], [1.5, 1234.5, 2000, 3]),
         (["1,234.5", "2,000", "1,00,000"], [1234.5, 2000, 100_000]),
         (["1\xa0234,5", "12 000", "1'500"], [1234.5, 12_000, 1500]),
-        (["950", "1,250", "2,500", "12,000"], [950, 1250, 2500, 12_000]),
         (["$1,200", "($30)", "-$5"], [1200, -30, -5]),
         (["1,5 €", "2,25 €", "3,10-"], [1.5, 2.25, -3.1]),
         (["12%", "7.5 %"], [0.12, 0.075]),
@@ -33,7 +32,6 @@ NAN = float("nan")
         (["\uff11\uff12\uff0e\uff15", "2"], [12.5, 2]),
         (["1", "", " ", "NA", "n/a", "?", "-", "null", "#DIV/0!", "None", "2"], [1, *[NAN] * 9, 2]),
         (["1000000000.001", "1000000000.002"], [1e9 + 0.001, 1e9 + 0.002]),
-        (["1", "inf", "2"], [1, NAN, 2]),
         (["05", "2.5", "10"], [5, 2.5, 10]),
         ([decimal.Decimal("1.5"), None, 2], [1.5, NAN, 2]),
         (pd.array([1, None, 2], dtype="Int64"), [1, NAN, 2]),
@@ -94,12 +92,20 @@ def test_what_is_ambiguous_is_refused(cells, message):
 
 def test_other_columns_settle_a_doubtful_mark():
     data = {"litres": ["25.461", "28.970"], "degrees": ["27,3", "24,82"]}
-    assert infer_schema(data).parse(data).columns[0].tolist() == [25_461, 28_970]
+    with pytest.warns(UserWarning, match="read as 25461"):
+        assert infer_schema(data).parse(data).columns[0].tolist() == [25_461, 28_970]
 
 
-def test_a_stray_word_does_not_make_numbers_into_categories():
-    column, parsed = typed([*map(str, range(40)), "broken"])
-    assert (column.kind, column.strays, column.gaps) == ("number", ("broken",), 1)
+def test_hundreds_without_a_mark_settle_a_doubtful_comma():
+    with pytest.warns(UserWarning, match="read as 1250"):
+        assert typed(["950", "1,250", "2,500", "12,000"])[1].tolist() == [950, 1250, 2500, 12_000]
+
+
+@pytest.mark.parametrize("word", ["broken", "inf"])
+def test_a_stray_word_does_not_make_numbers_into_categories(word):
+    with pytest.warns(UserWarning, match=word):
+        column, parsed = typed([*map(str, range(40)), word])
+    assert (column.kind, column.strays, column.gaps) == ("number", (word,), 1)
     assert parsed[:40].tolist() == list(range(40))
 
 
@@ -108,7 +114,6 @@ def test_a_stray_word_does_not_make_numbers_into_categories():
     [
         (["Red", " red ", "RED", "Red", "blue", "NA"], ("Red", "blue")),
         (["007", "012", "007"], ("007", "012")),
-        (["1", "2", "3+"] * 4, ("1", "2", "3+")),
         (["+", "-", "None"], ("+", "-", "None")),
         (["1.2.3", "1.2.10"], ("1.2.10", "1.2.3")),
         (["2WD", "4WD"], ("2WD", "4WD")),
@@ -144,6 +149,11 @@ def test_categories(cells, levels):
 def test_identifiers_are_told_from_measurements(name, cells, kind):
     data = {name: list(cells), "a": np.arange(30) % 7, "b": np.arange(30) % 4}
     assert infer_schema(data).columns[0].kind == kind
+
+
+def test_a_word_that_is_one_of_a_few_levels_makes_categories_and_says_so():
+    with pytest.warns(UserWarning, match="not read as numbers"):
+        assert typed(["1", "2", "3+"] * 4)[0].levels == ("1", "2", "3+")
 
 
 def test_a_category_with_very_many_levels_keeps_the_common_ones():

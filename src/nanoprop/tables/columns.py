@@ -115,7 +115,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, dict=True):
         if self.kind == "date":
             return str(np.datetime_as_string(np.datetime64(round(value * 86400), "s"), "auto"))
         close = self.low and self.high and abs(self.high / self.low - 1) < 1e-3
-        return f"{value:.15g}" if close or value.is_integer() else f"{value:.6g}"
+        return f"{value:.15g}" if close or value % 1 == 0 else f"{value:.6g}"
 
     @cached_property
     def _lookup(self) -> Lookup:

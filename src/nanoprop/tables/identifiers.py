@@ -16,7 +16,7 @@ _IDENTIFYING = re.compile(
     r"|index|idx|key|rows?|row ?names|serial|no|nr|unnamed(?: \d+)*|index level \d|"
     r"|account|customer|subject|patient|participant|respondent|user|obs|observation|instant"
 )
-_CODED = re.compile(r".* id|(?:.* )?(?:zip|zip ?code|post(?:al)? ?code)")
+_CODED = re.compile(r"(?:.* )?id|(?:.* )?(?:zip|zip ?code|post(?:al)? ?code)")
 _MEASURING = re.compile(
     r"\b(?:[xyzt]\d?|time\w*|years?|months?|weeks?|days?|hours?|minutes?|seconds?|ms|step|period"
     r"|epoch|cycle|age|dose|size|length|width|height|depth|distance|position|angle|level|rank"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -36,7 +37,11 @@ def infer_schema(data: Any, categorical: Collection[str | int] | None = None) ->
     """
     frame = as_frame(data)
     chosen = {_position(frame, key) for key in (() if categorical is None else categorical)}
-    return Typist(frame, categorical=chosen).schema()
+    typist = Typist(frame, categorical=chosen)
+    schema = typist.schema()
+    for remark in typist.remarks:
+        warnings.warn(remark, stacklevel=2)
+    return schema
 
 
 @dataclass
@@ -148,7 +153,7 @@ class Typist:
             if len(set(words)) > 20:
                 self.remarks.append(
                     f"column {name!r} is read as codes, because of its leading zeros; "
-                    "--numeric would read it as numbers"
+                    "--numeric (in Python, converting it) makes it numbers"
                 )
             return None
         mark = self._decimal_mark(name, text, unit)
@@ -215,7 +220,7 @@ class Typist:
         if not stray and share < 0.5:
             self.remarks.append(
                 f"column {name!r} is not read as numbers or dates, because it also holds "
-                f"{listed(strays, 3)}; --numeric would read such cells as gaps"
+                f"{listed(strays, 3)}; --numeric (in Python, converting it) makes those gaps"
             )
         return stray
 

@@ -27,8 +27,9 @@ def write_csv(file: BinaryIO, columns: Mapping[str, pl.Series], *, header: bool 
 
 def _as_text(column: pl.Series) -> pl.Series:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
-        column = pl.Series([str(cell) for cell in column.to_list()], dtype=pl.String)
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Boolean, pl.Duration):
+        cells = ["" if cell is None else str(cell) for cell in column.to_list()]
+        column = pl.Series(cells, dtype=pl.String)
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return column
     text = column.cast(pl.String)

@@ -17,14 +17,19 @@ import polars as pl
 from nanoprop.memory import require_memory
 from nanoprop.storage import StrPath
 from nanoprop.tables.columns import Schema
-from nanoprop.tables.files.layout import Record, filled, find_layout, sample_of, unnamed
+from nanoprop.tables.files.layout import find_layout, unnamed
 from nanoprop.tables.files.options import STANDARD_INPUT, ReadOptions
+from nanoprop.tables.files.records import (
+    Record,
+    filled,
+    sample_of,
+)
 from nanoprop.tables.files.rows import data_rows
 from nanoprop.tables.files.text import text_records
 from nanoprop.tables.frames import Frame, Spelling
 from nanoprop.tables.limits import check_width
 from nanoprop.tables.numbers import proven_mark
-from nanoprop.tables.words import fold
+from nanoprop.tables.words import fold, listed
 
 _PART_CELLS = 400_000
 _OTHER_MARK = {".": ",", ",": "."}
@@ -61,7 +66,7 @@ class TableFile:
 
     def read_for(self, schema: Schema) -> Frame:
         """The whole table, matched to a model's schema."""
-        return _matched(self.read(_names_of(schema)), schema)
+        return self._matched(self.read(_names_of(schema)), schema)
 
     def parts_for(self, schema: Schema) -> Iterator[Frame]:
         """The same, a part at a time, in flat memory."""
@@ -72,11 +77,17 @@ class TableFile:
         untrimmed = self._frame(part, trim=False)
         trimmed = self._frame(part, trim=trim)
         positions = [untrimmed.names.index(name) for name in trimmed.names]
-        first = _matched(trimmed, schema)
+        first = self._matched(trimmed, schema)
         yield first
         for part in parts:
             kept = [part[position] for position in positions]
             yield replace(first, rows=len(part[0]), native=kept.__getitem__)
+
+    def _matched(self, frame: Frame, schema: Schema) -> Frame:
+        named = schema.name_columns(frame)
+        if named.names != frame.names:
+            self.notes.append(f"the columns are taken by position, as {listed(named.names)}")
+        return _with_changed_mark(named, schema)
 
     def _frame(self, columns: Part, *, trim: bool) -> Frame:
         """`trim` drops the columns at either edge that have neither a name nor a cell."""
@@ -141,7 +152,8 @@ class TableFile:
 
     def _record_parts(self, records: Iterator[Record], expected: frozenset[str]) -> Iterator[Part]:
         sample = sample_of(records, size=lambda r: len(r.cells), filled=lambda r: filled(r.cells))
-        layout = find_layout(sample, self.options, expected=expected, notes=self.notes)
+        options = replace(self.options, separator=self._spelling.separator[:1] or None)
+        layout = find_layout(sample, options, expected=expected, notes=self.notes)
         self._names, self._named = layout.names, layout.header is not None
         rows = data_rows(chain(sample, records), layout, self.notes)
         while batch := list(islice(rows, _part_rows(layout.width))):
@@ -215,9 +227,8 @@ def _names_of(schema: Schema) -> list[str]:
     return [column.name for column in schema.inputs]
 
 
-def _matched(frame: Frame, schema: Schema) -> Frame:
-    """The frame under the schema's names, with its decimal mark if that has changed."""
-    frame = schema.name_columns(frame)
+def _with_changed_mark(frame: Frame, schema: Schema) -> Frame:
+    """If one column shows that the decimal mark is not that of training, it holds for all."""
     found = ((column, frame.find(column.name)) for column in schema.inputs)
     numeric = [(c, frame.cells(at)) for c, at in found if c.kind == "number" and at is not None]
     texts = [(column, cells) for column, cells in numeric if isinstance(cells, pl.Series)]

@@ -3,10 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from nanoprop.tables.files.layout import Layout, Record, filled, is_comment, is_value, unpaired
+from nanoprop.tables.files.layout import Layout
+from nanoprop.tables.files.records import (
+    Record,
+    filled,
+    is_comment,
+    is_value,
+    unpaired,
+)
 from nanoprop.tables.words import counted, fold
 
-_TOTAL = re.compile(r"((grand |overall )?totals?|sum|average|mean|summe|gesamt)\s*:?")
+_TOTAL = re.compile(r"((grand |overall )?totals?|sum|summe|gesamt)\s*:?")
 
 
 def data_rows(records: Iterable[Record], layout: Layout, notes: list[str]) -> Iterator[list[str]]:

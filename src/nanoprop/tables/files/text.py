@@ -10,8 +10,14 @@ from typing import BinaryIO
 
 import charset_normalizer
 
-from nanoprop.tables.files.layout import SAMPLE_ROWS, Record, is_comment, is_value, sample_of
 from nanoprop.tables.files.options import ReadOptions
+from nanoprop.tables.files.records import (
+    SAMPLE_ROWS,
+    Record,
+    is_comment,
+    is_value,
+    sample_of,
+)
 from nanoprop.tables.words import fold
 
 _ENCODINGS = ["utf_16", "utf_8", "cp1252"]  # in order of trust: almost any bytes are cp1252
@@ -84,7 +90,7 @@ def _split(lines: Iterable[str], separator: str, *, first_line: int = 1) -> Iter
         except StopIteration:
             return
         except csv.Error:
-            yield Record(line, [], broken=True)
+            yield Record(line, [], broken=first_line + reader.line_num - line)
 
 
 def _prepared(line: str, separator: str) -> str:
@@ -99,26 +105,28 @@ def _choose_separator(lines: list[str], expected: frozenset[str]) -> str:
     """The one that gives the most lines the same number of fields; then, the most values."""
     if len(expected) == 1 and _has_one_column(lines, expected):
         return _ONE_COLUMN
-    text = "".join(lines) + " "  # runs of tabs count as spaces too
-    merits = {_ONE_COLUMN: (0, 0, 0)}
-    for separator in _SEPARATORS:
-        if separator not in text:
-            continue
-        rows = [record.cells for record in _split(lines, separator) if len(record.cells) > 1]
-        rows = [cells for cells in rows if not is_comment(cells)]
-        if not rows:
-            continue
-        width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
-        last = next(cells for cells in reversed(rows) if len(cells) == width)
-        values = sum(map(is_value, last))
-        words = width - values if values else 0
-        if separator == " " and "\t" in text:  # between tabs, "Type 1" is one cell
-            values -= 1
-            words += width
-        # A stray character on a line or two does not make a separator.
-        if count > 2 or 10 * count >= sum(not line.isspace() for line in lines):
-            merits[separator] = (count, values, -words)
+    text = "".join(lines)
+    candidates = [separator for separator in _SEPARATORS if separator in text + " "]
+    merits = {_ONE_COLUMN: (0, 0, 0)} | {each: _merit(each, lines) for each in candidates}
     return max(merits, key=merits.__getitem__)
+
+
+def _merit(separator: str, lines: list[str]) -> tuple[int, int, int]:
+    rows = [record.cells for record in _split(lines, separator) if len(record.cells) > 1]
+    rows = [cells for cells in rows if not is_comment(cells)]
+    width, count = Counter(map(len, reversed(rows))).most_common(1)[0] if rows else (0, 0)
+    if count <= 2 and 10 * count < max(1, sum(not line.isspace() for line in lines)):
+        return 0, 0, 0  # a stray character on a line or two does not make a separator
+    last = next(cells for cells in reversed(rows) if len(cells) == width)
+    values = [cell for cell in last if is_value(cell)]
+    words = width - len(values) if values else 0
+    spaced = separator.startswith(" ")
+    has_decimal_comma = any("," in value.strip(", ") for value in values)
+    if separator != "," and has_decimal_comma and (len(values) > 2 or not spaced):
+        count += 3  # then commas split each row evenly too, and titles could tip the balance
+    if separator == " " and any("\t" in line for line in lines):
+        return count, len(values) - 1, -words - width  # between tabs, "Type 1" is one cell
+    return count, len(values), -words
 
 
 def _has_one_column(lines: list[str], expected: frozenset[str]) -> bool:

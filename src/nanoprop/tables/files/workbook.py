@@ -6,8 +6,10 @@ from collections.abc import Iterator
 import fastexcel
 import polars as pl
 
-from nanoprop.tables.files.layout import Record
 from nanoprop.tables.files.options import ReadOptions
+from nanoprop.tables.files.records import (
+    Record,
+)
 from nanoprop.tables.words import fold, listed
 
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())
