@@ -83,7 +83,7 @@ def stepping(batch_size: int, calls: int) -> Case:
             net.partial_fit(X[batch], y[batch], classes=[0, 1, 2])
         return net
 
-    return Case(f"partial_fit, {calls} calls on {batch_size} rows", run)
+    return Case(f"partial_fit, {calls} calls, batch {batch_size}", run)
 
 
 def predicting(rows: int, calls: int) -> Case:
@@ -97,7 +97,7 @@ def predicting(rows: int, calls: int) -> Case:
             nets[library].predict(X[:rows])
         return nets[library]
 
-    return Case(f"predict, {calls} calls on {rows} rows", run)
+    return Case(f"predict, {calls} calls, batch {rows}", run)
 
 
 def other_cases() -> Iterator[Case]:
@@ -202,7 +202,7 @@ def main() -> None:
     tables = commands.add_parser("accuracy")
     tables.add_argument("folder", type=Path)
     tables.add_argument("--seeds", type=int, default=3)
-    tables.add_argument("--most-rows", type=int, default=2000)
+    tables.add_argument("--most-rows", type=int, default=1000)
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
     if arguments.command == "speed":

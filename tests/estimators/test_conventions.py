@@ -94,3 +94,15 @@ def test_a_clone_refits_to_the_same_net_and_a_pickle_holds_it():
     fitted = MLPClassifier(max_iter=5, dropout=0.2, random_state=0).fit(X, THREE_CLASSES)
     for twin in (clone(fitted).fit(X, THREE_CLASSES), pickle.loads(pickle.dumps(fitted))):
         assert np.array_equal(twin.predict_proba(X), fitted.predict_proba(X))
+
+
+def test_a_refit_forgets_the_last_fit_but_not_what_a_subclass_keeps():
+    class Centred(MLPRegressor):
+        def fit(self, X, y):
+            self.mean_ = X.mean(axis=0)
+            return super().fit(X - self.mean_, y)
+
+    net = Centred(max_iter=2, early_stopping=True).fit(X, VALUES)
+    net.set_params(early_stopping=False).fit(X[:, :2], VALUES)
+    assert (len(net.mean_), net.t_, len(net.loss_curve_)) == (2, 2 * len(X), 2)
+    assert net.validation_scores_ is None

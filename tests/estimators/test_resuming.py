@@ -83,7 +83,10 @@ def test_a_warm_start_after_a_stall_gets_its_full_patience():
 
 
 def test_a_warm_start_validates_on_the_same_rows_and_never_ends_worse():
-    net = MLPRegressor(warm_start=True, early_stopping=True, learning_rate_init=0.01).fit(X, VALUES)
+    net = MLPRegressor(
+        warm_start=True, early_stopping=True, learning_rate_init=0.01, random_state=0
+    )
+    net.fit(X, VALUES)
     score, weights = net.best_validation_score_, parameters(net)
     net.set_params(learning_rate_init=10, max_iter=2).fit(X, VALUES)
     assert net.best_validation_score_ == score

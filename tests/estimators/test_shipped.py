@@ -20,7 +20,7 @@ EXPECTED_FAILURES = {
     ),
 }
 
-# Many of them train without a seed, and converge only on most days.
+# Many of them stop at max_iter, which scikit-learn's own test settings let pass.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 

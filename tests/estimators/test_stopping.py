@@ -116,3 +116,14 @@ def test_ctrl_c_keeps_what_was_learnt(monkeypatch):
     with pytest.warns(UserWarning, match="interrupted"):
         net.fit(X, VALUES)
     assert np.array_equal(parameters(net), expected)
+
+
+def test_ctrl_c_in_the_first_epoch_leaves_no_untrained_net(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Monitor, "after_epoch", interrupt)
+    net = MLPRegressor()
+    with pytest.raises(KeyboardInterrupt):
+        net.fit(X, VALUES)
+    assert not hasattr(net, "coefs_")

@@ -5,19 +5,18 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_array, gen_batches
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import validate_data
 
 from nanoprop.estimators.base import NetEstimator
 from nanoprop.estimators.binding import Binding, Layers, bind
-from nanoprop.estimators.inputs import FLOATS, Rows, checked_weights, checked_X
+from nanoprop.estimators.inputs import Rows, checked_training_X, checked_weights, checked_X
 from nanoprop.estimators.monitor import Monitor, Scorer
 from nanoprop.estimators.settings import ACTIVATIONS, COUNT, Settings, engine_name, takes_steps
 from nanoprop.network import Network
+from nanoprop.network.examples import is_sparse
 from nanoprop.network.layout import Array
 
 _NUMBERS_PER_BLOCK = 2**20
@@ -59,7 +58,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, X_val: Any = None) -> Self:
         """Learn to reproduce X, which may be sparse. `X_val` turns early stopping on."""
-        if issparse(X) and self.solver == "lbfgs":
+        if is_sparse(X) and self.solver == "lbfgs":
             raise ValueError(
                 "lbfgs needs all of X at once as dense targets. Use solver='adam' for sparse X."
             )
@@ -127,12 +126,11 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
         return Rows(checked_X(self, given.X), None)  # only scored, so it may lie out of reach
 
     def _checked(self, given: Rows) -> Rows:
-        is_first = not hasattr(self, "n_features_in_")
-        X = validate_data(self, given.X, accept_sparse="csr", dtype=FLOATS, reset=is_first)
+        X = checked_training_X(self, given.X)
         low, high = X.min(), X.max()
         holds_shares = low >= -_ROUNDING and high <= 1 + _ROUNDING
         needs_shares = engine_name(self.loss) == "cross_entropy"
-        if is_first:
+        if not hasattr(self, "out_activation_"):
             self._halves: dict[str, Binding] = {}
             output = self.output_activation.replace("sigmoid", "logistic")
             if output == "auto":
@@ -150,7 +148,7 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
 
     def _run_epochs(self, net: Network, rows: Rows, monitor: Monitor, plan: dict[str, Any]) -> None:
         """Targets must be dense, so sparse rows go to the net in blocks of whole batches."""
-        if not issparse(rows.X):
+        if not is_sparse(rows.X):
             super()._run_epochs(net, rows, monitor, plan)
             return
         order = np.arange(rows.X.shape[0]) if plan["rows"] is None else plan["rows"].copy()
@@ -160,7 +158,8 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
             if self.shuffle:
                 rng.shuffle(order)
             blocks = (rows.take(order[part]) for part in gen_batches(len(order), block_size))
-            losses, weights = np.transpose([self._learn(net, rows, batch_size) for rows in blocks])
+            passes = [self._learn(net, block, batch_size) for block in blocks]
+            losses, weights = np.transpose(passes)
             if monitor.after_epoch(net, float(np.average(losses, weights=weights))):
                 return
 
@@ -185,8 +184,8 @@ def _rows_per_block(X: Any) -> int:
 
 
 def _dense(X: Any) -> Any:
-    return X.toarray() if issparse(X) else X
+    return X.toarray() if is_sparse(X) else X
 
 
 def _clipped(X: Any) -> Any:
-    return X.maximum(0).minimum(1) if issparse(X) else X.clip(0, 1)
+    return X.maximum(0).minimum(1) if is_sparse(X) else X.clip(0, 1)

@@ -21,6 +21,11 @@ from nanoprop.network.checks import check_count
 from nanoprop.network.layout import Array
 
 _AUTO_BATCH_SIZE = 200
+# What a fit would otherwise go on from. A user's subclass may have more, which is left alone.
+_FITTED = {
+    "n_features_in_", "feature_names_in_", "classes_", "out_activation_", "coefs_", "intercepts_",
+    "t_", "loss_curve_", "best_loss_", "validation_scores_", "best_validation_score_",
+}  # fmt: skip
 
 
 class NetEstimator(Settings, ABC):
@@ -115,7 +120,7 @@ class NetEstimator(Settings, ABC):
             if self.solver == "lbfgs":
                 complaint = self._minimize(rows)
             else:
-                self.loss_curve_ = list(getattr(self, "loss_curve_", ()))
+                self.loss_curve_ = list(getattr(self, "loss_curve_", ()))  # a failure drops this
                 scorer = self._scorer(held_out) if held_out else None
                 complaint = self._descend(rows, self.max_iter, kept, scorer)
         if complaint:
@@ -156,7 +161,7 @@ class NetEstimator(Settings, ABC):
             ) from None
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+        for name in _FITTED & vars(self).keys():
             delattr(self, name)
         self._split_state = None
 
@@ -229,17 +234,14 @@ class NetEstimator(Settings, ABC):
         pace = self._pace or Pace()
         net = self._learner(pace.slowdown)
         n_rows = rows.X.shape[0] if kept is None else len(kept)
-        self.n_iter_ = 0
-        vars(self).setdefault("loss_curve_", [])
-        for name in ("best_loss_", "validation_scores_", "best_validation_score_"):
-            vars(self).setdefault(name, None)
         monitor = Monitor(self, pace, n_rows, scorer)
-        if self.t_:
-            monitor.start_from(net)
+        monitor.start(net)
         plan = {"epochs": epochs, "batch_size": self._batch_size(n_rows), "rows": kept}
         try:
             self._run_epochs(net, rows, monitor, plan)
         except KeyboardInterrupt:
+            if not self.n_iter_:  # there is nothing to keep
+                raise
             warnings.warn("Training interrupted by user.", stacklevel=4)
         monitor.finish(net)
         if monitor.has_stopped or self.n_iter_ < epochs:

@@ -4,13 +4,13 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.model_selection import train_test_split
 from sklearn.utils.validation import _check_sample_weight, column_or_1d, validate_data
 
+from nanoprop.network.examples import is_sparse
 from nanoprop.network.layout import Array
 
-FLOATS = (np.float64, np.float32)
+_FLOATS = (np.float64, np.float32)
 # Up to this many numbers, scikit-learn's checks cost more than the net does.
 _FEW = 200_000
 
@@ -29,13 +29,13 @@ class Rows(NamedTuple):
 def _is_plain(array: Any) -> bool:
     if type(array) is not np.ndarray or not 0 < array.size <= _FEW:
         return False
-    return array.dtype.kind in "biuU" or (array.dtype in FLOATS and bool(np.isfinite(array).all()))
+    return array.dtype.kind in "biuU" or (array.dtype in _FLOATS and bool(np.isfinite(array).all()))
 
 
 def _needs_no_check(estimator: Any, X: Any) -> bool:
     return (
         _is_plain(X)
-        and X.dtype in FLOATS
+        and X.dtype in _FLOATS
         and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
         and not hasattr(estimator, "feature_names_in_")
     )
@@ -48,14 +48,22 @@ def checked_X(estimator: Any, X: Any) -> Any:
     return validate_data(estimator, X, accept_sparse="csr", reset=False)
 
 
+def _validated(estimator: Any, *data: Any, **options: Any) -> Any:
+    """Data to train on. The first X that an estimator sees sets its features."""
+    is_first = not hasattr(estimator, "n_features_in_")
+    options |= {"accept_sparse": "csr", "dtype": _FLOATS, "reset": is_first}
+    return validate_data(estimator, *data, **options)
+
+
+def checked_training_X(estimator: Any, X: Any) -> Any:
+    return X if _needs_no_check(estimator, X) else _validated(estimator, X)
+
+
 def checked_rows(estimator: Any, given: Rows, **options: Any) -> Rows:
-    """Checked training data. The first X that an estimator sees sets its features."""
     X, y, weights = given
     if not (_needs_no_check(estimator, X) and _is_plain(y) and y.shape == X.shape[:1]):
-        is_first = not hasattr(estimator, "n_features_in_")
-        options |= {"accept_sparse": "csr", "dtype": FLOATS, "reset": is_first}
-        X, y = validate_data(estimator, X, y, multi_output=True, **options)
-        y = y.toarray() if issparse(y) else y
+        X, y = _validated(estimator, X, y, multi_output=True, **options)
+        y = y.toarray() if is_sparse(y) else y
         if y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
     return Rows(X, y, checked_weights(weights, X))

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils._param_validation import StrOptions
@@ -19,7 +18,7 @@ from nanoprop.estimators.inputs import Rows, checked_rows, checked_X, given_vali
 from nanoprop.estimators.monitor import Scorer
 from nanoprop.estimators.settings import LOSSES, Settings, engine_name, takes_steps
 from nanoprop.network import Network
-from nanoprop.network.examples import as_numbers
+from nanoprop.network.examples import as_numbers, is_sparse
 from nanoprop.network.layout import Array
 
 if TYPE_CHECKING:
@@ -99,6 +98,9 @@ class MLPClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         "class_weight": [Mapping, StrOptions({"balanced"}), None]
     }
 
+    # Many labels are predicted in the kind of matrix that y came in.
+    _label_matrix = staticmethod(np.asarray)
+
     @available_if(takes_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows. The first call must list all `classes`."""
@@ -122,7 +124,7 @@ class MLPClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         decisions = labels.decide(self._outputs(X), self.out_activation_)
         if decisions.shape[1] == 1:
             return self.classes_.take(decisions[:, 0], mode="clip")  # there may be just one
-        return getattr(self, "_like_y", np.asarray)(decisions)
+        return self._label_matrix(decisions)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`."""
@@ -161,7 +163,7 @@ class MLPClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         n_classes = len(self.classes_)
         if not hasattr(self, "out_activation_"):
             self.out_activation_ = "softmax" if y.ndim == 1 and n_classes > 2 else "logistic"
-            self._like_y = type(given.Y) if issparse(given.Y) else np.asarray
+            self._label_matrix = type(given.Y) if is_sparse(given.Y) else np.asarray
         is_multilabel = self.out_activation_ == "logistic" and n_classes > 2
         if y.ndim == 2 and self.out_activation_ == "softmax":
             raise ValueError("y has several columns, but the net was fitted on one label per row.")

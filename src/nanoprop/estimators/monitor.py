@@ -38,9 +38,14 @@ class Monitor:
         self._scores: list[float] = []
         self.has_stopped = False
 
-    def start_from(self, net: Network) -> None:
-        """Make a trained net the one to beat on the validation set."""
-        if self._scorer:
+    def start(self, net: Network) -> None:
+        """Open the record. A net that is trained already is the one to beat on validation."""
+        estimator = self._estimator
+        estimator.n_iter_ = 0
+        estimator.loss_curve_ = getattr(estimator, "loss_curve_", [])
+        for name in ("best_loss_", "validation_scores_", "best_validation_score_"):
+            setattr(estimator, name, getattr(estimator, name, None))
+        if self._scorer and estimator.t_:
             self._keep_if_best(net, self._scorer(net))
 
     def after_epoch(self, net: Network, loss: float) -> bool:
