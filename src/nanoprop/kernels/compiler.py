@@ -12,6 +12,7 @@ from typing import Any, TypeVar, get_type_hints
 
 import numba
 import numpy as np
+from llvmlite import binding as llvm
 from numba.core import codegen, compiler, registry, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.cpu_options import FastMathOptions
@@ -24,8 +25,14 @@ from nanoprop.kernels.types import numba_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Fused multiply-add is the only liberty taken: sums keep their order, and NaN stays visible.
-_FAST_MATH = {"contract"}
+_OPTIONS = {
+    # Fused multiply-add is the only liberty taken: sums keep their order, and NaN stays visible.
+    "fastmath": FastMathOptions({"contract"}),
+    "error_model": "numpy",
+    "nrt": False,
+    "no_rewrites": True,
+    "no_cfunc_wrapper": True,
+}
 _SOURCES = f"{source_hash(Path(__file__).parent)} {HOST}"
 
 
@@ -84,6 +91,9 @@ class _PartLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     Numba would optimise it and make machine code again at every level of the call tree.
     """
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -91,20 +101,35 @@ class _PartLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
+class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Optimises a kernel and its parts together, leaving the loops as they were written.
+
+    They are vector loops already, and often short: unrolling them only adds set-up and spills.
+    """
+
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_unrolling = tuning.loop_interleaving = False
+        tuning.loop_vectorization = tuning.slp_vectorization = False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+def _compile(function: Callable[..., Any], arguments: Any, library: type, **options: bool) -> Any:
+    flags = compiler.Flags()
+    for name, value in (_OPTIONS | options).items():
+        setattr(flags, name, value)
+    contexts = registry.cpu_target.typing_context, registry.cpu_target.target_context
+    code = library(contexts[1].codegen(), function.__name__)
+    code.enable_object_caching()
+    return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, code)
+
+
 def _part(function: Function, *, inline: bool) -> Function:
     @cache
     def compiled(*arguments: Any) -> Any:
-        flags = compiler.Flags()
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-        flags.no_rewrites = True
-        flags.nrt = False
-        flags.error_model = "numpy"
-        flags.fastmath = FastMathOptions(_FAST_MATH)
-        flags.forceinline = inline
-        target = registry.cpu_target
-        library = _PartLibrary(target.target_context.codegen(), function.__name__)
-        contexts = target.typing_context, target.target_context
-        return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library)
+        options = {"no_compile": True, "no_cpython_wrapper": True, "forceinline": inline}
+        return _compile(function, arguments, _PartLibrary, **options)
 
     @lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -158,8 +183,6 @@ class Kernel(dict[np.dtype[Any], Callable[..., Any]]):
             return result
         if on_compile:
             on_compile()
-        options = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
-        dispatcher = numba.njit(self._function, nogil=True, _nrt=False, **options)
-        dispatcher._cache = self._cache
-        dispatcher.compile(signature)
-        return dispatcher.overloads[signature]
+        result = _compile(self._function, signature, _KernelLibrary, release_gil=True)
+        self._cache.save_overload(signature, result)
+        return result

@@ -34,7 +34,7 @@ def _epoch_loop(learn: Callable[..., Any], error_of: Callable[..., float]) -> Ke
                 meet(job.signals, worker, job.workers)
             state = (clock, progress)
             clock, progress = learn(net, learner, work, data, job, worker, state, start.step)
-            if not progress.error <= job.error_limit * job.n_rows:
+            if not progress.error <= data.error_limit * job.n_rows:
                 status = DIVERGED
                 break
             if progress.position == job.n_rows:

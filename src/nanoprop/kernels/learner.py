@@ -56,7 +56,6 @@ class Job(NamedTuple):
     budget: int  # return once this many rows are done
     factors: Doubles  # on the rate, from this stretch's first step on; None for a constant rate
     errors: Doubles  # error and penalty of each epoch that ends in this stretch
-    error_limit: float
     tolerance: float  # return when the witness is under it, so that Python checks all rows
     witness: Indices
     workers: int

@@ -11,9 +11,9 @@ _PANEL_DEPTH = 256
 
 _TALL = HOST.tile_rows
 _tall_by_2 = product_tile(_TALL, 2)
-_4_by_2 = product_tile(4, 2)
-_4_by_3 = product_tile(4, 3)
-_8_by_1 = product_tile(8, 1)
+_4_by_2 = product_tile(4, 2, overhangs=True)
+_4_by_3 = product_tile(4, 3, overhangs=True)
+_8_by_1 = product_tile(8, 1, overhangs=True)
 _1_by_8 = product_tile(1, 8)
 _1_by_4 = product_tile(1, 4)
 _1_by_2 = product_tile(1, 2)
@@ -27,16 +27,16 @@ def _multiply_row(product: Product, row: int) -> None:
     while column < product.columns:
         remaining = product.columns - column
         if remaining > 7 * width:
-            _1_by_8(product, row, row, column)
+            _1_by_8(product, row, column)
             column += 8 * width
         elif remaining > 3 * width:
-            _1_by_4(product, row, row, column)
+            _1_by_4(product, row, column)
             column += 4 * width
         elif remaining > width:
-            _1_by_2(product, row, row, column)
+            _1_by_2(product, row, column)
             column += 2 * width
         else:
-            _1_by_1(product, row, row, column)
+            _1_by_1(product, row, column)
             column += width
 
 
@@ -46,21 +46,21 @@ def _multiply_rows(product: Product) -> None:
     vectors = (product.columns + width - 1) // width
     if vectors == 1:
         for top in range(0, rows, 8):
-            _8_by_1(product, top, rows - 1, 0)
+            _8_by_1(product, top, 0)
         return
     paired = vectors - 3 * (vectors % 2)
     for column in range(0, paired * width, 2 * width):
         top = 0
         # Eight rows are better done as 4 + 4 than as 6 + 2.
-        while rows - top > 8 or 4 < rows - top <= _TALL:
-            _tall_by_2(product, top, rows - 1, column)
+        while rows - top > 8 or rows - top == _TALL:
+            _tall_by_2(product, top, column)
             top += _TALL
         while top < rows:
-            _4_by_2(product, top, rows - 1, column)
+            _4_by_2(product, top, column)
             top += 4
     if paired < vectors:
         for top in range(0, rows, 4):
-            _4_by_3(product, top, rows - 1, paired * width)
+            _4_by_3(product, top, paired * width)
 
 
 @shared_part

@@ -3,6 +3,7 @@
 Every row of numbers in a net or a workspace is padded to whole vectors, and the padding is zero.
 """
 
+import math
 from typing import Annotated, Any, NamedTuple
 
 from nanoprop.kernels.types import Doubles, Indices, Reals
@@ -41,10 +42,11 @@ class Net(NamedTuple):
 
 class Data(NamedTuple):
     values: Reals  # row after row, or the nonzeros of a CSR matrix
-    starts: Indices  # None unless sparse
-    columns: Indices
-    targets: Reals
-    weights: Doubles  # None for equal weights
+    starts: Indices = None  # None unless sparse
+    columns: Indices = None
+    targets: Reals = None
+    weights: Doubles = None  # None for equal weights
+    error_limit: float = math.inf  # a mean error past this means divergence
 
 
 class Workspace(NamedTuple):

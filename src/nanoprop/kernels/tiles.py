@@ -43,14 +43,12 @@ class Product(NamedTuple):
 
 
 class _Tile:
-    """Builds the code for `rows` × `vectors` sums of a Product, from (top, first_column) on."""
+    """Builds the code for the sums of a Product in some rows, at some vectors' columns."""
 
-    def __init__(self, emit: Emitter, product: Any, rows: list[Any], columns: list[Any]) -> None:
-        self.builder = builder = emit.builder
-        fields = Product(*cgutils.unpack_tuple(builder, product))
-        matrices = [Matrix(*cgutils.unpack_tuple(builder, matrix)) for matrix in fields[:4]]
-        self.product = Product(*matrices, *fields[4:])  # type: ignore[arg-type,call-arg]
-        self.lanes = emit.argument_types[0][-1].vector.lanes
+    def __init__(
+        self, builder: Any, product: Product, rows: list[Any], columns: list[Any], lanes: int
+    ) -> None:
+        self.builder, self.product, self.lanes = builder, product, lanes
         self.rows, self.columns = rows, columns
         self.sums = {
             (row, column): cgutils.alloca_once_value(
@@ -100,20 +98,24 @@ class _Tile:
             builder.store(builder.load(cell), self.address(self.product.out, *place), align=1)
 
 
-def product_tile(rows: int, vectors: int) -> Callable[..., None]:
-    """A primitive `tile(product, top, last_row, first_column)` for a tile of this shape.
+def product_tile(rows: int, vectors: int, *, overhangs: bool = False) -> Callable[..., None]:
+    """A primitive `tile(product, top, first_column)` for a tile of this shape.
 
-    Rows past `last_row` repeat it, so a tile may hang over the bottom edge. Each sum runs through
-    the depth in order, so its bits do not depend on the shape of the tile that held it.
+    A tile that `overhangs` may cross the bottom edge: its spare rows repeat the last one. Each sum
+    runs through the depth in order, so its bits do not depend on the tile that held it.
     """
 
     @primitive(lambda *_: types.none)
-    def tile(emit: Emitter, product: Any, top: Any, last_row: Any, first_column: Any) -> None:
+    def tile(emit: Emitter, product: Any, top: Any, first_column: Any) -> None:
         builder, lanes = emit.builder, emit.argument_types[0][-1].vector.lanes
-        below = [builder.add(top, _INT64(row)) for row in range(rows)]
-        inside = [builder.select(builder.icmp_signed("<", r, last_row), r, last_row) for r in below]
+        fields = [*cgutils.unpack_tuple(builder, product)]
+        fields[:4] = (Matrix(*cgutils.unpack_tuple(builder, matrix)) for matrix in fields[:4])
+        indices = [builder.add(top, _INT64(row)) for row in range(rows)]
+        if overhangs:
+            last = builder.sub(Product(*fields).rows, _INT64(1))
+            indices = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in indices]
         columns = [builder.add(first_column, _INT64(index * lanes)) for index in range(vectors)]
-        code = _Tile(emit, product, inside, columns)
+        code = _Tile(builder, Product(*fields), indices, columns, lanes)
         code.accumulate()
         code.finish()
 

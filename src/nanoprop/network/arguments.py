@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nanoprop.network import lbfgs
 from nanoprop.network.checks import check_count, check_number
 from nanoprop.network.examples import Examples, check_examples, select, weigh
 from nanoprop.network.optimizers import LBFGS
@@ -55,12 +56,7 @@ class TrainArguments:
         size = optimizer.default_batch_size if self.batch_size == "auto" else self.batch_size
         size = n_rows if size is None else min(size, n_rows)
         if isinstance(optimizer, LBFGS):
-            has_scales = state.layout.design.factors.input_scale_rate > 0
-            if size < n_rows or state.dropout or self.schedule or has_scales:
-                raise ValueError(
-                    "LBFGS works on the whole set and finds its own step: it takes no batch_size, "
-                    "dropout, schedule or input scales. Use Adam for those."
-                )
+            lbfgs.check_course(state, is_whole_set=size == n_rows and self.schedule is None)
         shuffle = bool(self.shuffle) and size < n_rows
         return Course(self.epochs, size, shuffle, self.tolerance or 0.0, self.schedule, self.n_jobs)
 

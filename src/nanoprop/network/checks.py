@@ -14,7 +14,7 @@ def check_count(name: str, value: object, least: int = 1) -> int:
 
 
 def check_number(name: str, value: object, least: float = 0, below: float = math.inf) -> float:
-    if not isinstance(value, Real):
+    if type(value) is not float and not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
     if not least <= float(value) < below:
         upper = "finite" if below == math.inf else f"below {below}"

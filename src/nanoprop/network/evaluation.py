@@ -53,7 +53,8 @@ class Evaluator:
             count, out = shape[0], np.empty((shape[0], self._outputs), self._dtype)
         else:
             return None
-        self._infer(self._net, (X.ravel(), None, None, None, None), _FIRST_ROWS, count, out)
+        data = (X.ravel(), None, None, None, None, 0.0)  # a Data, without the cost of naming it
+        self._infer(self._net, data, _FIRST_ROWS, count, out)
         return out
 
     def outputs(self, matrix: Any, rows: Array | None, depth: int, n_jobs: int | None) -> Array:

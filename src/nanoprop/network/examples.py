@@ -28,7 +28,6 @@ class Examples(NamedTuple):
     data: Data
     rows: Array  # those in use
     n_rows: int  # all there are
-    magnitude: float  # of the largest number
     weight_unit: float = 1.0  # what the weights were divided by, to keep them in float32's range
 
     @property
@@ -37,7 +36,7 @@ class Examples(NamedTuple):
 
 
 def is_sparse(X: object) -> bool:
-    return hasattr(X, "tocsr")  # asking SciPy would import it
+    return type(X) is not np.ndarray and hasattr(X, "tocsr")  # asking SciPy would import it
 
 
 def as_numbers(name: str, values: Any) -> Array:
@@ -79,7 +78,7 @@ def finite_range(name: str, numbers: Array) -> tuple[float, float]:
 
 def check_inputs(X: Any, layout: Layout) -> Any:
     """X as a dense or CSR matrix with a column per input, not yet converted or copied."""
-    matrix = X if is_sparse(X) else as_numbers("X", X)
+    matrix: Any = X if is_sparse(X) else as_numbers("X", X)
     inputs = layout.design.sizes[0]
     if matrix.ndim not in (1, 2) or matrix.shape[-1] != inputs:
         raise ValueError(
@@ -93,7 +92,7 @@ def check_inputs(X: Any, layout: Layout) -> Any:
 def input_data(matrix: Any, dtype: np.dtype[Any]) -> Data:
     """What the kernels read of a checked X."""
     if not is_sparse(matrix):
-        return Data(contiguous(matrix, dtype), None, None, None, None)
+        return Data(contiguous(matrix, dtype))
     # Private copies, so that no later change to the matrix can send a kernel astray.
     starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
     values = contiguous(as_numbers("X", matrix.data), dtype)
@@ -105,7 +104,7 @@ def input_data(matrix: Any, dtype: np.dtype[Any]) -> Data:
     if not is_sound:
         raise ValueError("X is a damaged sparse matrix: its indices point outside it.")
     finite_range("X", values)
-    return Data(values, starts, columns, None, None)
+    return Data(values, starts, columns)
 
 
 def check_rows(name: str, rows: ArrayLike, n_rows: int) -> Array:
@@ -152,13 +151,15 @@ def check_examples(X: Any, Y: Any, layout: Layout, *, for_training: bool) -> Exa
     n_rows = matrix.shape[0]
     if n_rows == 0:
         raise ValueError("X has no rows.")
-    values, starts, columns, _, _ = input_data(matrix, layout.dtype)
+    values, starts, columns, *_ = input_data(matrix, layout.dtype)
     targets = _check_targets(Y, n_rows, layout)
     (x_low, x_high), (low, high) = finite_range("X", values), finite_range("Y", targets)
     if for_training or layout.design.loss in ("cross_entropy", "poisson"):
         _check_reach(targets, low, high, layout.design.output)
-    data = Data(values, starts, columns, targets, None)
-    return Examples(data, np.arange(n_rows), n_rows, max(-x_low, x_high, -low, high))
+    # Only a net that has run away errs by this much, and it does so long before float64 overflows.
+    error_limit = 1e20 * min(1 + max(-x_low, x_high, -low, high), 1e100) ** 2
+    data = Data(values, starts, columns, targets, None, error_limit)
+    return Examples(data, np.arange(n_rows), n_rows)
 
 
 def select(examples: Examples, name: str, rows: ArrayLike) -> Examples:

@@ -11,9 +11,9 @@ from nanoprop.kernels.learner import Clock
 from nanoprop.kernels.records import Layer
 from nanoprop.kernels.types import record_dtype
 from nanoprop.network.examples import Examples
-from nanoprop.network.history import DivergenceError, History
+from nanoprop.network.history import DivergenceError, History, Stop
 from nanoprop.network.layout import Array, Layout, aligned_zeros
-from nanoprop.network.runner import STRETCH_CYCLES, Course, error_limit
+from nanoprop.network.runner import STRETCH_CYCLES, Course
 from nanoprop.network.state import State
 
 Outcome = History | DivergenceError
@@ -71,7 +71,7 @@ class Fleet:
         self._settings = self._vectors(kernel.N_SETTINGS)
         self._settings[kernel.EPSILON] = 1
         self._settings[kernel.ERROR_LIMIT] = min(
-            error_limit(examples), float(np.finfo(layout.dtype).max)
+            examples.data.error_limit, float(np.finfo(layout.dtype).max)
         )
         self._net = example.net._replace(layers=_packed_layers(layout), parameters=self._numbers[0])
         units = sum(layout.design.sizes)
@@ -149,7 +149,7 @@ class Fleet:
         if is_sound and not (has_passed or is_last):
             return None
         if not is_sound or not np.isfinite(self._numbers[0, :, lane]).all():
-            state.forget_moments()
+            state.forget_moments()  # its weights were never copied back
             return DivergenceError.in_epoch(passenger.epochs - 1)
         self._copy_back(lane, state)
         # `predict` may round differently, and it has the last word.
@@ -160,5 +160,5 @@ class Fleet:
         if not (converged or is_last):
             return None
         errors = np.concatenate(passenger.errors, dtype=np.float64)
-        stop = "tolerance" if converged else "epochs"
+        stop: Stop = "tolerance" if converged else "epochs"
         return History(errors, np.empty(0), passenger.epochs, stop, converged)

@@ -9,8 +9,12 @@ from nanoprop.network.examples import Examples
 from nanoprop.network.history import DivergenceError, Stop
 from nanoprop.network.layout import Array
 from nanoprop.network.optimizers import LBFGS
-from nanoprop.network.runner import Course, error_limit, mean_gradient, total_weight
+from nanoprop.network.runner import Course, mean_gradient, total_weight
 from nanoprop.network.state import State
+from nanoprop.network.threads import SerialBlas
+
+# On several threads SciPy's own sums round differently, and those threads get in the way of ours.
+_serial_blas = SerialBlas()
 
 
 class _Objective:
@@ -40,12 +44,20 @@ class _Objective:
             if self.first_error is None:
                 raise
             # The line search overshot, and steps back when it sees this.
-            return error_limit(self._examples), np.zeros_like(point)
+            return self._examples.data.error_limit, np.zeros_like(point)
         if self.first_error is None:
             self.first_error = error
         slope = self._state.layout.pack(gradient).astype(np.float64, copy=False)
         slope[: self._n_weights] += self._l2 * point[: self._n_weights]
         return error + self.penalty(point), slope
+
+
+def check_course(state: State, *, is_whole_set: bool = True) -> None:
+    if not is_whole_set or state.dropout or state.layout.design.factors.input_scale_rate:
+        raise ValueError(
+            "LBFGS works on the whole set and finds its own step: it takes no batch_size, "
+            "dropout, schedule or input scales. Use Adam for those."
+        )
 
 
 def minimize(
@@ -58,6 +70,7 @@ def minimize(
     """Each iteration's error from before it, and why they stopped."""
     from scipy import optimize  # slow to import
 
+    check_course(state)
     if course.epochs == 0:
         return np.empty(0), "epochs"
     objective = _Objective(state, examples, course.n_jobs)
@@ -83,14 +96,15 @@ def minimize(
     }
     try:
         state.penalty = objective.penalty(accepted)
-        result = optimize.minimize(
-            objective,
-            accepted.copy(),
-            method="L-BFGS-B",
-            jac=True,
-            callback=after_iteration,
-            options=options,
-        )
+        with _serial_blas():
+            result = optimize.minimize(
+                objective,
+                accepted.copy(),
+                method="L-BFGS-B",
+                jac=True,
+                callback=after_iteration,
+                options=options,
+            )
     finally:
         objective.place(accepted)  # never a point that the line search was only trying
     if stop is None and len(errors_after) == course.epochs:

@@ -189,8 +189,8 @@ class Network:
 
     def step(self, x: Any, y: Any) -> float:
         """One update on one row or one batch. Returns the error from before the update."""
-        errors = self.train(x, y, epochs=1, batch_size=None).errors
-        return float(errors[0]) if len(errors) else self.error(x, y)
+        examples = check_examples(x, y, self._state.layout, for_training=True)
+        return training.step(self._state, examples)
 
     def train(
         self,

@@ -11,6 +11,7 @@ import numpy as np
 from nanoprop.kernels.epochs import DIVERGED, WITNESS_PASSED, train_batches, train_rows
 from nanoprop.kernels.learner import Job, Learner, Progress
 from nanoprop.kernels.machine import SIGNAL_SPACING
+from nanoprop.kernels.records import Data
 from nanoprop.kernels.rules import NO_UPDATE
 from nanoprop.kernels.types import record_dtype
 from nanoprop.network.examples import Examples
@@ -47,11 +48,6 @@ class Course(NamedTuple):
     def stop_if_cancelled(self) -> None:
         if self.cancelled is not None and self.cancelled.is_set():
             raise CancelledError
-
-
-def error_limit(examples: Examples) -> float:
-    """An error that only a net that has run away can make, long before float64 overflows."""
-    return 1e20 * min(1 + examples.magnitude, 1e100) ** 2
 
 
 class Runner:
@@ -110,6 +106,25 @@ class Runner:
         self._witness[0] = rows[worst]
         return float(errors[worst]) < self._course.tolerance
 
+    def as_step(self) -> Callable[[Data], float] | None:
+        """One epoch as a function of data shaped like the examples, if it is brief.
+
+        For a small batch, setting up costs more than learning, so `step` keeps this function.
+        """
+        if self._n_rows * self._row_cycles > _STRETCH_CYCLES_WORTH_A_TEAM:
+            return None
+        state, learner, job = self._state, self._state.learner(1.0), self._job(self._n_rows, 1)
+        kernel, net, work = self._kernel(learner), state.net, self._work
+        start, rest = job.progress.view(np.int64), job[1:]
+
+        def step(data: Data) -> float:
+            if kernel(net, learner, work, data, (start.copy(), *rest), 0) == DIVERGED:
+                raise DivergenceError.in_epoch(0)
+            error, state.penalty = job.errors[0].tolist()
+            return float(error)
+
+        return step
+
     def _stretch(self, remaining: int, learner: Learner) -> int:
         foreman = self._state.foreman
         rows, workers = min(remaining, self._rows_in(STRETCH_CYCLES)), 1
@@ -148,7 +163,6 @@ class Runner:
             budget=rows,
             factors=self._factors(rows),
             errors=np.empty((most_epochs, 2)),
-            error_limit=error_limit(self._examples),
             tolerance=self._course.tolerance,
             witness=self._witness,
             workers=workers,
@@ -169,18 +183,21 @@ class Runner:
             raise ValueError("schedule must return finite factors that are not negative.")
         return factors
 
-    def _call(self, learner: Learner, job: Job) -> int:
-        by_row = job.batch_size == 1 and learner.rule.code != NO_UPDATE
+    def _kernel(self, learner: Learner) -> Callable[..., int]:
+        by_row = self._course.batch_size == 1 and learner.rule.code != NO_UPDATE
         by_row = by_row and self._state.learns_by_row(self._examples)
-        kernel = (train_rows if by_row else train_batches)[self._state.layout.dtype]
+        return (train_rows if by_row else train_batches)[self._state.layout.dtype]
+
+    def _call(self, learner: Learner, job: Job) -> int:
+        kernel = self._kernel(learner)
         arguments = self._state.net, learner, self._work, self._examples.data, job
         if job.workers == 1:
-            return int(kernel(*arguments, 0))
+            return kernel(*arguments, 0)
         self._pool = self._pool or ThreadPoolExecutor(self._team - 1)
         try:
             for worker in range(1, job.workers):
                 self._pool.submit(kernel, *arguments, worker)
-            return int(kernel(*arguments, 0))
+            return kernel(*arguments, 0)
         finally:
             job.signals[0] = 1  # frees the others if Ctrl-C kept this thread from joining them
 

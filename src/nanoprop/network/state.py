@@ -1,11 +1,12 @@
 """Everything about a net that training reads or changes."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from nanoprop.kernels.learner import Clock, Learner
-from nanoprop.kernels.records import Workspace
+from nanoprop.kernels.records import Data, Workspace
 from nanoprop.kernels.rules import NO_UPDATE, Rule
 from nanoprop.kernels.types import record_dtype
 from nanoprop.network.design import Design
@@ -33,6 +34,7 @@ class State:
         self.l2_per_batch = False
         self.dropout = 0.0
         self.penalty = 0.0
+        self.kept_step: tuple[object, Callable[[Data], float]] | None = None
         self._workspace: tuple[object, Workspace] | None = None
 
     @cached_property
@@ -50,7 +52,13 @@ class State:
 
     def forget_moments(self) -> None:
         vars(self).pop("moments", None)
+        self.kept_step = None
         self.clock[0] = Clock(self.clock["steps"][0], 0.0, 0.0)
+
+    def start_over(self, parameters: Array) -> None:
+        """Go back to these parameters after divergence, which has spoilt the moments too."""
+        self.parameters[:] = parameters
+        self.forget_moments()
 
     def learns_by_row(self, examples: Examples) -> bool:
         """Whether the one-row loops can do the work. The batch loop can do anything."""

@@ -1,8 +1,12 @@
 """When more cores pay. Results never depend on the choice, so it can follow the clock."""
 
 import os
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from typing import Any
 
 from nanoprop.network.checks import check_count
 
@@ -31,6 +35,33 @@ def thread_limit(n_jobs: int | None) -> int:
     if n_jobs == 1:
         return 1
     return min(n_jobs, _cores()) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+class SerialBlas:
+    """Holds BLAS to one thread, in the whole process, for as long as any thread asks for that."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._limit = ExitStack()
+        self._libraries: Any = None
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        from threadpoolctl import ThreadpoolController
+
+        with self._lock:
+            if self._holders == 0:
+                self._libraries = self._libraries or ThreadpoolController().select(user_api="blas")
+                self._limit.enter_context(self._libraries.limit(limits=1))
+            self._holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._holders -= 1
+                if self._holders == 0:
+                    self._limit.close()
 
 
 class Foreman:

@@ -69,14 +69,33 @@ def train(state: State, examples: Examples, course: Course, oversight: Oversight
                 )
                 errors = np.concatenate(runner.errors or [np.empty(0)])
         except DivergenceError:
-            state.parameters[:] = start
-            state.forget_moments()
+            state.start_over(start)
             raise
         converged = stop == "tolerance"
         if referee.best_parameters is not None:
             state.parameters[:] = referee.best_parameters
             converged = course.tolerance > 0 and runner.meets_tolerance()
     return History(errors, np.array(referee.validation_errors), len(errors), stop, converged)
+
+
+def step(state: State, examples: Examples) -> float:
+    """One update on all the examples. Returns their error from before it."""
+    key = (examples.n_rows, examples.is_sparse, state.optimizer, state.l2, state.dropout)
+    kept = state.kept_step
+    if kept is None or kept[0] != key:
+        course = Course(epochs=1, batch_size=examples.n_rows)
+        is_lbfgs = isinstance(state.optimizer, LBFGS)
+        quick_step = None if is_lbfgs else Runner(state, examples, course).as_step()
+        if quick_step is None:
+            errors = train(state, examples, course, Oversight()).errors
+            return float(errors[0]) if len(errors) else state.evaluator.error(examples, None)
+        kept = state.kept_step = key, quick_step
+    start = state.parameters.copy()
+    try:
+        return kept[1](examples.data)
+    except DivergenceError:
+        state.start_over(start)
+        raise
 
 
 def _descend(

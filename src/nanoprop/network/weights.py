@@ -50,4 +50,4 @@ def initialize(layout: Layout, parameters: Array, init: object, rng: np.random.G
     low = check_number("The low end of init", ends[0], least=-1e30)
     high = check_number("The high end of init", ends[1], least=low, below=1e30)
     for view in (*weights, *biases):
-        view[...] = rng.uniform(low, high, view.shape)
+        view[...] = low if low == high else rng.uniform(low, high, view.shape)
