@@ -24,6 +24,11 @@ class Cell(Unit):
     y: float
     def fire(self, x: Each[float]):
         self.y = x + helpers.boost(1)
+    def recurse(self):
+        return depth(3)
+
+def depth(n):
+    return 0 if n == 0 else 1 + depth(n - 1)
 
 @program
 def run(layer):
@@ -33,8 +38,9 @@ def run(layer):
 with event.install_recorder("numba:compile") as compiled:
     layer = Layer(Cell, 1)
     layer.fire([0.0])
-    print(run(layer), len(compiled.buffer) > 0)
+    result = run(layer)
 
+print(result, len(compiled.buffer) > 0, layer.recurse()[0])
 """
 
 NOTEBOOK = """
@@ -58,18 +64,19 @@ EXTRA = 1
 
 
 def test_a_second_process_loads_from_the_cache_until_something_is_edited(tmp_path):
-    def run(*arguments, **options):
+    def run():
+        """Types the script at the prompt, where functions have no source."""
         env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-        command = [sys.executable, "-B", *arguments]
-        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True, **options).strip()
+        command = [sys.executable, "-B", "-i"]
+        return subprocess.check_output(
+            command, cwd=tmp_path, env=env, text=True, input=SCRIPT
+        ).strip()
 
-    (tmp_path / "script.py").write_text(SCRIPT)
     (tmp_path / "helpers.py").write_text("GAIN = 2\ndef boost(x):\n    return GAIN * x")
-    assert run("script.py") == "4.0 True"
-    assert run("script.py") == "4.0 False"
+    assert run() == "4.0 True 3"
+    assert run() == "4.0 False 3"
     (tmp_path / "helpers.py").write_text("GAIN = 3\ndef boost(x):\n    return GAIN * x")
-    assert run("script.py") == "6.0 True"
-    assert run("-i", input=SCRIPT, stderr=subprocess.DEVNULL) == "6.0 True"  # the prompt
+    assert run() == "6.0 True 3"
 
 
 @pytest.mark.parametrize(
@@ -153,9 +160,13 @@ def test_sizes_wirings_and_values_compile_nothing_new():
 def test_ctrl_c_stops_a_program():
     layer = learners(100, full)
     repeat(layer, 0.0, 1)
-    threading.Timer(0.05, _thread.interrupt_main).start()
+
+    def run_for_long():
+        threading.Timer(0.05, _thread.interrupt_main).start()
+        repeat(layer, 0.0, 10**12)
+
     with pytest.raises(KeyboardInterrupt):
-        repeat(layer, 0.0, 10**7)
+        run_for_long()
 
 
 def test_calls_keep_no_reference_to_a_layer():

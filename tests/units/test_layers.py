@@ -96,7 +96,15 @@ class Plain(Unit):
             weighted += i * entry
         squares = sum([a * b for a, b in zip(self.v, self.v)])  # noqa: B905
         ends = self.v[-1] - self.v[0]
-        return len(self.v), self.v.sum(), min(self.v), max(self.v), weighted, squares, ends
+        return (
+            len(self.v) if self.v else -1,
+            self.v.sum(),
+            min(self.v),
+            max(self.v),
+            weighted,
+            squares,
+            ends,
+        )
 
     def clear(self) -> None:
         self.v.fill(7)
@@ -132,9 +140,7 @@ class Relay(Unit):
     def gather(self) -> None:
         self.y = sum(self.x)
 
-    @order("synchronous")
-    def gather_at_once(self) -> None:
-        self.gather()
+    gather_at_once = order("synchronous")(gather)
 
     @order("random")
     def take_ticket(self, counter) -> int:
@@ -288,7 +294,7 @@ def test_layers_copied_together_keep_their_state_and_wiring(duplicate):
     assert_array_equal(a2.y, [3, 3, 3])
     assert_array_equal(a2.w[2], [4, 4])
     assert_array_equal(b2.right[1], [1, 11, 21])
-    assert not (a.y.any() or b.y.any() or b.right[...].any())
+    assert [a.y.any(), b.y.any(), b.right[...].any()] == [False] * 3
     for _ in range(5):
         assert_array_equal(a.take_ticket(np.zeros(1, int)), a2.take_ticket(np.zeros(1, int)))
 

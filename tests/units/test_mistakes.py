@@ -101,11 +101,13 @@ class Clumsy(Unit):
         self.v[i] = 1.0
 
     def read_array(self, array, i):
-        return np.sum(array[i])
+        return array[i]
+
+    def add_up(self, array, indices):
+        return array[indices].sum()
 
     def sometimes(self):
-        if self.index[0]:
-            return 1.0
+        return 1.0 if self.index[0] else None
 
     def show(self, value: Each[float], rate: float = 1.0):
         self.bias = value
@@ -158,7 +160,7 @@ def test_mistakes_name_the_class_method_and_line(mode, layer, method, words):
         ("use_generator_expression", "write a list comprehension"),
         ("use_global_generator", "cannot read 'RNG'"),
         ("use_unknown_name", "'nowhere' is not defined"),
-        ("use_python_only", "'open'"),
+        ("use_python_only", "the built-in open()"),
         ("use_library", "a library function that cannot be compiled"),
         ("use_clock", "cannot use time.time"),
         ("add_text", "add(float64, "),
@@ -190,7 +192,7 @@ def test_an_index_out_of_range_touches_nothing(mode, layer, index):
 def test_run_time_checks_of_numba_name_the_line_too(layer):
     message = message_of(layer.read_array, np.zeros(2), 2, kind=IndexError)
     assert message.startswith(last_line(Clumsy.read_array))
-    message_of(layer.read_array, np.zeros(2), np.array([0, 2]), kind=IndexError)
+    message_of(layer.add_up, np.zeros(2), np.array([0, 2]), kind=IndexError)
 
 
 def test_programs_check_their_indices(mode, layer):
@@ -234,7 +236,7 @@ def test_what_a_program_cannot_take(layer):
         pass
 
     assert "pass layers and Generators as arguments" in message_of(reach_out)
-    assert "an argument is a dict" in message_of(ignore, {})
+    assert "arguments must be numbers" in message_of(ignore, {})
 
 
 @pytest.mark.parametrize(

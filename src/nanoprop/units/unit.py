@@ -122,4 +122,4 @@ class Layout:
             )
 
 
-layout_of: Callable[[type[Unit]], Layout] = cache(Layout)
+layout_of: Callable[..., Layout] = cache(Layout)

@@ -113,14 +113,17 @@ def _kept(snapshot: Snapshot, function: Any, jit: Callable[[Any], Any]) -> Any:
 
 
 class _Cache(ContentCache):
-    """Leaves out calls with arguments, such as functions, whose code the hash does not cover."""
+    """Leaves out the code that another process could not use safely."""
 
     def save_overload(self, sig: Any, result: Any) -> None:
-        if all(map(_is_told_by_name, result.signature.args)):
+        # Numba links a recursive call only when it compiles: loaded, it would jump to null.
+        is_recursive = ".numba.unresolved$" in result.library.get_llvm_str()
+        if not is_recursive and all(map(_is_told_by_name, result.signature.args)):
             super().save_overload(sig, result)
 
 
 def _is_told_by_name(numba_type: Any) -> bool:
+    """Not so for a function, say, whose code the hash does not cover."""
     if isinstance(numba_type, types.Tuple | types.UniTuple):
         return all(map(_is_told_by_name, numba_type))
     numbers = types.Number | types.Boolean | types.Array | types.NumPyRandomGeneratorType

@@ -1,5 +1,6 @@
 """Numba's compiler, with errors that name the user's class, method and line in plain words."""
 
+import builtins
 import linecache
 import re
 import sysconfig
@@ -13,6 +14,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.errors import ForceLiteralArg, TypingError
 
 from nanoprop.units import errors
+from nanoprop.units.native import bytecode
 
 # Numba buries the text of an inner error in pages of its own. These marks find ours again.
 _PROBLEM = re.compile("⟦(.*?)⟧", re.DOTALL)
@@ -21,18 +23,21 @@ _CLUTTER = re.compile(r"\x1b\[\d*m|#[0-9a-f]{32}\.\d+\.\d")  # colours, and our 
 _NEW_LINE = "¶"
 _LIBRARIES = ("<frozen", sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"))
 
+_BUILTINS = "|".join(dir(builtins))
+# The first pattern that is found in Numba's text decides; the last takes its first real line.
 _REWORDINGS = {
+    f"Untyped global name '({_BUILTINS})'": r"the built-in \1() is not supported.",
     r"Untyped global name '(\w+)'": (
         r"compiled code cannot read '\1'. From outside it can read numbers, tuples, arrays and "
         r"functions; pass layers and Generators as arguments."
     ),
     r"NameError: (name '\w+' is not defined)": r"\1.",
-    r"yield in a closure": "write a list comprehension, [...], in place of a generator expression.",
+    "compiler re-entrant": "a method cannot call itself. Write a loop, or a plain function.",
+    "non-precise type pyobject": "arguments must be numbers, tuples, arrays, Generators or layers.",
     r">>> setitem\(readonly": "this array is read-only. Pass a writable array as an argument.",
     r"found for signature:\s+>>> (.*)": r"\1 is not supported.",
-    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)": r"compiled code cannot use \2.\1.",
+    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)": r"it cannot use \2.\1.",
     r"Cannot unify (.*) and (.*) for '(\w+).*": r"'\3' is sometimes \1 and sometimes \2.",
-    r"non-precise type pyobject": "arguments must be numbers, tuples, arrays, Generators or layers.",
     r"(?m)^(?!Failed in|\s*$)(.*?)(\. Raised from.*)?$": r"\1",
 }
 
@@ -130,6 +135,7 @@ class _Compiler(compiler.CompilerBase):
 
     def compile_extra(self, function: Any) -> Any:
         try:
+            _refuse_generator_expressions(function.__code__)
             return super().compile_extra(function)
         except ForceLiteralArg:  # Numba's request to try again
             raise
@@ -139,6 +145,14 @@ class _Compiler(compiler.CompilerBase):
                 # The user's line that calls it says more than a line deep inside a library.
                 raise mistake("this calls a library function that cannot be compiled.") from error
             raise placed_mistake(explain(error, code)) from error
+
+
+def _refuse_generator_expressions(code: CodeType) -> None:
+    """Numba cannot compile them, and how it fails depends on the version of Python."""
+    for part in bytecode.nested(code):
+        if part.co_name == "<genexpr>":
+            problem = "write a list comprehension, [...], in place of a generator expression."
+            raise TypingError(problem, loc=ir.Loc(code.co_filename, part.co_firstlineno))
 
 
 def _is_ours(numba_type: Any) -> bool:

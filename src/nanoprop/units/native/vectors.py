@@ -44,6 +44,11 @@ def _length(emit: Emitter, vector: Typed) -> Any:
     return Span(emit, vector).length
 
 
+@_lowers(bool, VectorType)
+def _is_not_empty(emit: Emitter, vector: Typed) -> Any:
+    return cgutils.is_not_null(emit.builder, Span(emit, vector).length)
+
+
 @_lowers(operator.getitem, VectorType, types.Integer)
 def _get(emit: Emitter, vector: Typed, index: Typed) -> Any:
     span = Span(emit, vector)
@@ -188,11 +193,16 @@ def _set_item_type(vector: Any, index: Any, value: Any) -> Any:
     return None if _item_type(vector, index) is None else _write_type(vector, value)
 
 
+def _truth_type(vector: Any) -> Any:
+    return types.boolean if isinstance(vector, VectorType) else None
+
+
 def _length_type(vector: Any) -> Any:
     return types.int64 if isinstance(vector, VectorType) else None
 
 
 type_callable(len)(lambda context: _length_type)
+type_callable(bool)(lambda context: _truth_type)
 type_callable(sum)(lambda context: _sum_type)
 type_callable(operator.getitem)(lambda context: _item_type)
 type_callable(operator.setitem)(lambda context: _set_item_type)
