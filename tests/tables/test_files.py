@@ -202,6 +202,20 @@ def test_a_workbook_keeps_its_digits_dates_codes_and_late_words(tmp_path):
     assert count.strays == ("broken",)
 
 
+def test_a_workbook_tells_numbers_from_text_that_looks_the_same(tmp_path):
+    rows = [
+        ["real", "text", "y"],
+        [1.719, "1.719", "2,5"],
+        [516, "516", "3,5"],
+        [2.001, "2.001", "1"],
+    ]
+    path = saved(tmp_path, workbook({"A": rows}))
+    with pytest.raises(ValueError, match=r"'text', '1.719' could be"):
+        trained_on(path)
+    columns = trained_on(path, ReadOptions(decimal=",")).columns
+    assert [column[0] for column in columns] == [1.719, 1719]
+
+
 def test_a_sheet_can_be_chosen(tmp_path):
     path = saved(tmp_path, workbook({"A": [["a", "b"], [1, 2]], "B": [["c", "d"], [3, 4]]}))
     assert "--sheet" in cells_of(path)[1][0]

@@ -130,7 +130,6 @@ class TableFile:
         if magic.startswith(_WORKBOOKS):
             from nanoprop.tables.files.workbook import sheet_records
 
-            self._spelling = self._spelling._replace(decimal=self.options.decimal or ".")
             records = sheet_records(file.read(), self.options, notes=self.notes)
         elif self.options.sheet is not None:
             raise ValueError("--sheet is for workbooks, and this is not one")

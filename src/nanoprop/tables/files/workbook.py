@@ -52,13 +52,18 @@ def _choose_sheet(book: fastexcel.ExcelReader, wanted: str | None, notes: list[s
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
-    """Every cell as text. The library's own text has nine decimals, so numbers are read twice."""
-    texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    """Every cell as text. The library's own text has nine decimals, so numbers are read again."""
+
+    def load(dtype: fastexcel.DType) -> pl.DataFrame:
+        return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
     columns = []
-    for text, number in zip(texts, numbers, strict=True):
+    for text, number, truth in zip(load("string"), load("float"), load("boolean"), strict=True):
         rounded = (text.cast(float, strict=False) != number).fill_null(False)
         exact = number.cast(pl.String).zip_with(rounded, text)
+        # A cell of text has no truth value. 1.234 as text may mean 1234, but 1.2340 cannot.
+        clear = exact.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
+        cells = clear.zip_with(truth.is_not_null(), exact)
         # A time alone comes with the spreadsheet's day 0, and a date alone with midnight.
-        columns.append(exact.str.replace(r"^1899-12-3[01] | 00:00:00$", "").fill_null(""))
+        columns.append(cells.str.replace(r"^1899-12-3[01] | 00:00:00$", "").fill_null(""))
     return pl.DataFrame(columns)
