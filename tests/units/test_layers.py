@@ -355,4 +355,8 @@ def test_a_layer_outlives_the_sources_that_it_sees():
 
 
 def test_sigmoid_saturates():
-    assert [sigmoid(x) for x in (-1e4, 0, 1e4)] == [0, 0.5, 1]
+    class Squasher(Unit):
+        def squash(self, x: Each[int]):
+            return sigmoid(x)
+
+    assert list(Layer(Squasher, 3).squash([-10_000, 0, 10_000])) == [0, 0.5, 1]

@@ -81,6 +81,7 @@ def train(
     inputs: Layer, hidden: Layer, outputs: Layer, patterns: Array, rate: float, errors: Array
 ) -> None:
     """Run an epoch for each entry of `errors`, and put there its mean distance from the targets."""
+    misses = outputs.error  # a view: always the current values
     for epoch in range(len(errors)):
         total = 0.0
         for pattern in patterns:
@@ -89,7 +90,7 @@ def train(
             outputs.fire()
             outputs.learn(pattern, rate)
             hidden.learn(rate)
-            total += math.sqrt(dot(outputs.error, outputs.error))
+            total += math.sqrt(dot(misses, misses))
         errors[epoch] = total / len(patterns)
 
 

@@ -27,9 +27,10 @@ class Unit:
 
 def sigmoid(x: float) -> float:
     """1 / (1 + exp(-x))."""
-    if x < -709.0:  # exp would overflow
+    try:
+        return 1.0 / (1.0 + math.exp(-float(x)))
+    except OverflowError:
         return 0.0
-    return 1.0 / (1.0 + math.exp(-x))
 
 
 class Layout:

@@ -156,8 +156,7 @@ class Snapshot:
         if function in self._copies:
             self._facts.append(list(self._copies).index(function))
             return self._copies[function]
-        watch = Watchlist() if function is sigmoid else self._watch  # ours never changes
-        code = watch.attribute(function, "__code__")
+        code = self._watch.attribute(function, "__code__")
         self._facts.append(bytecode.describe(code))
         self.names.update(name for part in bytecode.nested(code) for name in part.co_names)
 
@@ -166,25 +165,25 @@ class Snapshot:
         code = bytecode.without_super(code, partial(self._parent_key, originals))
         namespace = {"__name__": __name__}
         copy = FunctionType(code, namespace, closure=tuple(cells.values()))
-        vars(copy)["__signature__"] = self._signature(function, watch)
+        vars(copy)["__signature__"] = self._signature(function)
         self._copies[function] = pipeline.jit_inner(copy)
 
         for name, chains in bytecode.reads(code, "LOAD_GLOBAL").items():
-            value = watch.variable(function.__globals__, name)
+            value = self._watch.variable(function.__globals__, name)
             self._facts.append((name, value is MISSING))
             if value is not MISSING:
                 namespace[name] = self._freeze(value, chains)
         for name, chains in bytecode.reads(code, "LOAD_DEREF").items():
             if name in cells:
-                value = watch.attribute(originals[name], "cell_contents")
+                value = self._watch.attribute(originals[name], "cell_contents")
                 cells[name].cell_contents = self._freeze(value, chains)
         return self._copies[function]
 
-    def _signature(self, function: FunctionType, watch: Watchlist) -> inspect.Signature:
+    def _signature(self, function: FunctionType) -> inspect.Signature:
         """With frozen defaults, and no keyword-only parameters, which Numba would bind wrongly."""
         for name in ("__defaults__", "__kwdefaults__"):
             if getattr(function, name):
-                watch.attribute(function, name)
+                self._watch.attribute(function, name)
         parameters = []
         for p in inspect.signature(function, follow_wrapped=False).parameters.values():
             self._facts.append(p.default is p.empty)
@@ -210,8 +209,10 @@ def _library_name(value: Any) -> str | None:
     """The name of a module, function or class for which Numba has code of its own."""
     if isinstance(value, ModuleType):
         home, name = value.__name__, ""
-    elif isinstance(value, np.ufunc) or value is dot:
-        home, name = "numpy", repr(value) if value is not dot else "nanoprop.dot"
+    elif value is dot or value is sigmoid:
+        return f"nanoprop.{value.__name__}"
+    elif isinstance(value, np.ufunc):
+        home, name = "numpy", value.__name__
     elif callable(value) and hasattr(value, "__qualname__"):
         home, name = getattr(value, "__module__", None) or "", value.__qualname__
     else:

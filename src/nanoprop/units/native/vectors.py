@@ -1,6 +1,7 @@
-"""Generates what vectors do. `nanoprop.units.vectors` is its twin in plain Python."""
+"""Generates what vectors do, and `sigmoid`. Each has a twin in plain Python."""
 
 import inspect
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +23,7 @@ from nanoprop.units.native.emitter import Emitter, Typed, int64, is_number
 from nanoprop.units.native.numba_types import VectorIteratorType, VectorType
 from nanoprop.units.native.pipeline import mistake
 from nanoprop.units.native.span import GROUP, Span, group_of, side_by_side
+from nanoprop.units.unit import sigmoid
 from nanoprop.units.vectors import LANES, Numbers, dot
 
 
@@ -126,6 +128,15 @@ def _sum(emit: Emitter, vector: Typed) -> Any:
     return builder.load(total)
 
 
+@_lowers(sigmoid, types.Any)
+def _sigmoid(emit: Emitter, x: Typed) -> Any:
+    """Without the checks that Python needs: an overflow gives 1 / infinity."""
+    builder, one = emit.builder, ir.Constant(ir.DoubleType(), 1.0)
+    exp = emit.context.get_function(math.exp, types.float64(types.float64))
+    power = exp(builder, [builder.fneg(emit.convert(x, types.float64))])
+    return builder.fdiv(one, builder.fadd(one, power))
+
+
 @_lowers("getiter", VectorType)
 def _iterate(emit: Emitter, vector: Typed) -> Any:
     iterator = emit.struct(vector.type.iterator_type)
@@ -206,6 +217,7 @@ type_callable(bool)(lambda context: _truth_type)
 type_callable(sum)(lambda context: _sum_type)
 type_callable(operator.getitem)(lambda context: _item_type)
 type_callable(operator.setitem)(lambda context: _set_item_type)
+type_callable(sigmoid)(lambda context: lambda x: types.float64)
 type_callable(dot)(lambda context: _dot_type)
 
 _METHOD_TYPES: dict[str, Callable[..., Any]] = {
