@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 
-from nanoprop import Autoencoder
+from nanoprop import Autoencoder, DivergenceError
 from nanoprop.estimators import autoencoder
 from tests.estimators.problems import SHORT_FITS, WEIGHTS, X, parameters
 
@@ -65,6 +67,31 @@ def test_the_output_suits_the_data(container):
     assert net.fit(container((X > 0) * (1 + 1e-15))).out_activation_ == "logistic"
     with pytest.raises(ValueError, match="output_activation='identity'"):
         net.partial_fit(container(X))
+    net.set_params(output_activation="identity").partial_fit(container(X))
+    assert net.out_activation_ == "identity"
+
+
+def test_log_loss_refuses_an_identity_output():
+    with pytest.raises(ValueError, match="loss='log_loss' needs logistic outputs"):
+        Autoencoder(2, loss="log_loss", output_activation="identity").fit(SHARES)
+
+
+def test_divergence_in_a_later_block_leaves_the_fitted_net(monkeypatch):
+    monkeypatch.setattr(autoencoder, "_NUMBERS_PER_BLOCK", 100)
+    net = Autoencoder(2, solver="sgd", batch_size=4, shuffle=False, random_state=0).partial_fit(X)
+    before = parameters(net)
+    with pytest.raises(DivergenceError):
+        net.partial_fit(sparse.csr_array(np.vstack([X, 1e6 * X])))
+    assert np.array_equal(parameters(net), before)
+
+
+def test_using_it_does_not_grow_its_pickle():
+    net = Autoencoder(2).partial_fit(X)
+    size = len(pickle.dumps(net))
+    rebuilt = net.inverse_transform(net.transform(X))
+    assert len(pickle.dumps(net)) == size
+    twin = pickle.loads(pickle.dumps(net))
+    assert np.array_equal(twin.inverse_transform(twin.transform(X)), rebuilt)
 
 
 @SHORT_FITS

@@ -150,6 +150,14 @@ def test_class_weights_are_sample_weights(class_weight):
     assert_allclose(parameters(net.fit(X, y, weights)), expected)
 
 
+@pytest.mark.parametrize(("batch_size", "n_rows"), [(1, 10), ("auto", 1)])
+def test_class_weights_warn_that_batches_of_one_row_cancel_them(batch_size, n_rows):
+    net = MLPClassifier(class_weight={1: 9}, batch_size=batch_size)
+    with pytest.warns(UserWarning, match="no effect on a batch of one row") as caught:
+        net.partial_fit(X[:n_rows], TWO_CLASSES[:n_rows], classes=[0, 1]).partial_fit(X[:1], [1])
+    assert caught[-1].filename == __file__
+
+
 @pytest.mark.parametrize(
     ("net", "y", "message"),
     [

@@ -70,6 +70,24 @@ def test_partial_fit_takes_up_a_new_learning_rate(fitted):
     assert_allclose(parameters(fitted), before, rtol=0, atol=1e-11)
 
 
+@pytest.mark.parametrize("change", [{"learning_rate": "adaptve"}, {"batch_size": 2.5}, {"tol": -1}])
+def test_partial_fit_checks_parameters_that_changed(fitted, change):
+    fitted.partial_fit(X, VALUES).set_params(**change)
+    for _ in range(2):
+        with pytest.raises(ValueError, match=f"The '{next(iter(change))}' parameter"):
+            fitted.partial_fit(X, VALUES)
+
+
+def test_going_back_to_a_constant_rate_drops_the_schedule(fitted):
+    scheduled = copy.deepcopy(fitted)
+    fitted.set_params(solver="sgd", momentum=0).partial_fit(X, VALUES)
+    scheduled.set_params(solver="sgd", momentum=0, learning_rate="invscaling")
+    scheduled.partial_fit(X, VALUES).set_params(learning_rate="constant")
+    for net in (fitted, scheduled):
+        net.partial_fit(X, VALUES)
+    assert np.array_equal(parameters(scheduled), parameters(fitted))
+
+
 def test_a_warm_start_runs_max_iter_epochs_on_every_call():
     net = MLPRegressor(warm_start=True, max_iter=15, random_state=0)
     for call, scale in enumerate([1, 1, 100], start=1):  # the last never beats the earlier losses
@@ -91,6 +109,12 @@ def test_a_warm_start_validates_on_the_same_rows_and_never_ends_worse():
     net.set_params(learning_rate_init=10, max_iter=2).fit(X, VALUES)
     assert net.best_validation_score_ == score
     assert np.array_equal(parameters(net), weights)
+
+
+def test_a_warm_start_after_lbfgs_never_ends_worse(fitted):
+    weights = parameters(fitted.set_params(solver="lbfgs", max_iter=50).fit(X, VALUES))
+    fitted.set_params(solver="adam", warm_start=True, learning_rate_init=10, max_iter=2)
+    assert np.array_equal(parameters(fitted.fit(X, VALUES, X_val=X, y_val=VALUES)), weights)
 
 
 def test_a_warm_start_refuses_other_layers(fitted):
@@ -115,6 +139,13 @@ def test_a_failed_first_partial_fit_declares_no_classes():
     with pytest.raises(ValueError, match="classes not in"):
         net.partial_fit(X, THREE_CLASSES, classes=[0, 1])
     assert net.partial_fit(X, THREE_CLASSES, classes=[0, 1, 2]).n_outputs_ == 3
+
+
+def test_a_first_partial_fit_tells_of_divergence_once():
+    net = MLPClassifier(solver="sgd", learning_rate_init=1e30, batch_size=4, random_state=0)
+    with pytest.raises(DivergenceError) as caught:
+        net.partial_fit(1e6 * X, THREE_CLASSES, classes=[0, 1, 2])
+    assert str(caught.value).count("non-finite") == 1
 
 
 def test_every_way_of_changing_the_weights_takes_effect(fitted):

@@ -127,3 +127,9 @@ def test_ctrl_c_in_the_first_epoch_leaves_no_untrained_net(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         net.fit(X, VALUES)
     assert not hasattr(net, "coefs_")
+
+
+@pytest.mark.parametrize(("y_val", "weights"), [([3], None), ([3, 3], None), ([3, 4], [0, 1])])
+def test_validation_targets_that_cannot_tell_epochs_apart_are_refused(y_val, weights):
+    with pytest.raises(ValueError, match="y_val is the same in every row"):
+        MLPRegressor().fit(X, VALUES, X_val=X[: len(y_val)], y_val=y_val, sample_weight_val=weights)

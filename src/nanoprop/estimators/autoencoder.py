@@ -11,11 +11,11 @@ from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from nanoprop.estimators.base import NetEstimator
-from nanoprop.estimators.binding import Binding, Layers, bind
+from nanoprop.estimators.binding import Binding, Layers, bind, copy_of_weights
 from nanoprop.estimators.inputs import Rows, checked_training_X, checked_weights, checked_X
 from nanoprop.estimators.monitor import Monitor, Scorer
 from nanoprop.estimators.settings import ACTIVATIONS, COUNT, Settings, engine_name, takes_steps
-from nanoprop.network import Network
+from nanoprop.network import DivergenceError, Network
 from nanoprop.network.examples import is_sparse
 from nanoprop.network.layout import Array
 
@@ -129,13 +129,9 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
         X = checked_training_X(self, given.X)
         low, high = X.min(), X.max()
         holds_shares = low >= -_ROUNDING and high <= 1 + _ROUNDING
-        needs_shares = engine_name(self.loss) == "cross_entropy"
         if not hasattr(self, "out_activation_"):
             self._halves: dict[str, Binding] = {}
-            output = self.output_activation.replace("sigmoid", "logistic")
-            if output == "auto":
-                output = "logistic" if holds_shares or needs_shares else "identity"
-            self.out_activation_ = output
+        self.out_activation_ = self._output(holds_shares)
         if self.out_activation_ == "logistic" and not holds_shares:
             raise ValueError(
                 f"X runs from {low:g} to {high:g}, but logistic outputs only reach from 0 to 1. "
@@ -146,11 +142,33 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
         Y = _clipped(X) if is_rounded_out else X
         return Rows(X, Y, checked_weights(given.weights, X))
 
+    def _output(self, holds_shares: bool) -> str:
+        if engine_name(self.loss) == "cross_entropy":
+            if self.output_activation == "identity":
+                raise ValueError(
+                    f"loss={self.loss!r} needs logistic outputs. "
+                    "Use output_activation='auto', or loss='squared_error'."
+                )
+            return "logistic"
+        if self.output_activation != "auto":
+            return self.output_activation.replace("sigmoid", "logistic")
+        return getattr(self, "out_activation_", "logistic" if holds_shares else "identity")
+
     def _run_epochs(self, net: Network, rows: Rows, monitor: Monitor, plan: dict[str, Any]) -> None:
-        """Targets must be dense, so sparse rows go to the net in blocks of whole batches."""
         if not is_sparse(rows.X):
             super()._run_epochs(net, rows, monitor, plan)
             return
+        start = copy_of_weights(net)
+        try:
+            self._run_in_blocks(net, rows, monitor, plan)
+        except DivergenceError:
+            net.weights, net.biases = start  # the net itself undoes only the last block
+            raise
+
+    def _run_in_blocks(
+        self, net: Network, rows: Rows, monitor: Monitor, plan: dict[str, Any]
+    ) -> None:
+        """Targets must be dense, so sparse rows go to the net in blocks of whole batches."""
         order = np.arange(rows.X.shape[0]) if plan["rows"] is None else plan["rows"].copy()
         batch_size, rng = plan["batch_size"], np.random.default_rng(self._seed + self.t_)
         block_size = batch_size * max(1, _rows_per_block(rows.X) // batch_size)
@@ -177,6 +195,12 @@ class Autoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, NetEstimato
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_halves" in state:
+            state["_halves"] = {}  # they only hold copies of the weights
+        return state
 
 
 def _rows_per_block(X: Any) -> int:

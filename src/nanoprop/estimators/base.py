@@ -28,6 +28,18 @@ _FITTED = {
 }  # fmt: skip
 
 
+@contextmanager
+def _reworded_divergence() -> Iterator[None]:
+    """Add the words by which programs written for scikit-learn know this error."""
+    try:
+        yield
+    except DivergenceError as error:
+        raise DivergenceError(
+            f"{error} Solver produced non-finite parameter weights. The input data may contain "
+            "large values and need to be preprocessed."
+        ) from None
+
+
 class NetEstimator(Settings, ABC):
     """A subclass says what its targets are, which output suits them, and how to score it."""
 
@@ -64,6 +76,9 @@ class NetEstimator(Settings, ABC):
 
     def _check_warm_start(self, given: Rows) -> None:
         """Refuse rows that the fitted net cannot go on with."""
+
+    def _check_batch_size(self, size: int) -> None:
+        """Warn of settings that batches of this size defeat."""
 
     def _strata(self, rows: Rows) -> Array | None:
         """The groups that the validation split keeps in proportion."""
@@ -105,8 +120,9 @@ class NetEstimator(Settings, ABC):
         self._validate_params()
         if self.solver == "lbfgs" and (self.dropout or validation):
             raise ValueError("lbfgs takes neither dropout nor X_val. Use solver='adam' for those.")
-        with self._all_or_nothing():
-            if self.warm_start and self.__sklearn_is_fitted__():
+        is_warm = self.warm_start and self.__sklearn_is_fitted__()
+        with self._all_or_nothing(), _reworded_divergence():
+            if is_warm:
                 self._check_warm_start(given)
             else:
                 self._forget()
@@ -122,20 +138,19 @@ class NetEstimator(Settings, ABC):
             else:
                 self.loss_curve_ = list(getattr(self, "loss_curve_", ()))  # a failure drops this
                 scorer = self._scorer(held_out) if held_out else None
-                complaint = self._descend(rows, self.max_iter, kept, scorer)
+                complaint = self._descend(rows, self.max_iter, kept, scorer, is_warm=is_warm)
         if complaint:
             warnings.warn(complaint, ConvergenceWarning, stacklevel=3)
         return self
 
     def _partial_fit(self, given: Rows) -> Self:
-        if self._pace is None:
-            self._validate_params()
+        self._validate_changed_params()
         if self.early_stopping:
             raise ValueError(
                 "partial_fit does not support early_stopping=True. "
                 "Call set_params(early_stopping=False) first."
             )
-        with self._all_or_nothing():
+        with self._all_or_nothing(), _reworded_divergence():
             rows = self._checked(given)
             if self._pace is None:
                 rng = check_random_state(self.random_state)
@@ -151,14 +166,9 @@ class NetEstimator(Settings, ABC):
         before = vars(self).copy()
         try:
             yield
-        except BaseException as error:
+        except BaseException:
             self.__dict__ = before
-            if not isinstance(error, DivergenceError):
-                raise
-            raise DivergenceError(
-                f"{error} Solver produced non-finite parameter weights. The input data may contain "
-                "large values and need to be preprocessed."
-            ) from None
+            raise
 
     def _forget(self) -> None:
         for name in _FITTED & vars(self).keys():
@@ -228,14 +238,22 @@ class NetEstimator(Settings, ABC):
         )
 
     def _descend(
-        self, rows: Rows, epochs: int, kept: Array | None = None, scorer: Scorer | None = None
+        self,
+        rows: Rows,
+        epochs: int,
+        kept: Array | None = None,
+        scorer: Scorer | None = None,
+        *,
+        is_warm: bool = False,
     ) -> str | None:
         """Run SGD or Adam on the `kept` rows. Returns what to warn of, if the epochs ran out."""
         pace = self._pace or Pace()
+        if self.learning_rate == "constant":  # an earlier call may have had a schedule
+            pace.slowdown = 1.0
         net = self._learner(pace.slowdown)
         n_rows = rows.X.shape[0] if kept is None else len(kept)
         monitor = Monitor(self, pace, n_rows, scorer)
-        monitor.start(net)
+        monitor.start(net, is_warm=is_warm)
         plan = {"epochs": epochs, "batch_size": self._batch_size(n_rows), "rows": kept}
         try:
             self._run_epochs(net, rows, monitor, plan)
@@ -270,7 +288,9 @@ class NetEstimator(Settings, ABC):
                 f"{n_rows}.",
                 stacklevel=5,
             )
-        return min(size, n_rows)
+            size = n_rows
+        self._check_batch_size(size)
+        return size
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coefs_")

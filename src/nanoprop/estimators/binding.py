@@ -81,6 +81,10 @@ def bind(layers: Layers, binding: Binding | None) -> Binding:
     return binding
 
 
+def copy_of_weights(net: Network) -> tuple[list[Array], list[Array]]:
+    return [w.copy() for w in net.weights], [b.copy() for b in net.biases]
+
+
 def starting_weights(
     sizes: Sequence[int], activations: Sequence[str], dtype: Any, rng: np.random.RandomState
 ) -> tuple[list[Array], list[Array]]:

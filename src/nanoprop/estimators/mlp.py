@@ -1,5 +1,6 @@
 """scikit-learn's MLPClassifier and MLPRegressor, on the engine."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -104,6 +105,7 @@ class MLPClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
     @available_if(takes_steps)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
         """Train for one epoch on these rows. The first call must list all `classes`."""
+        self._validate_changed_params()
         if self.class_weight == "balanced":
             raise ValueError(
                 "class_weight 'balanced' is not supported for partial_fit, which sees only some "
@@ -112,7 +114,6 @@ class MLPClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         if hasattr(self, "classes_"):
             self._require_same_classes(classes)
             return self._partial_fit(Rows(X, y, sample_weight))
-        self._validate_params()
         if classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         with self._all_or_nothing():
@@ -175,6 +176,14 @@ class MLPClassifier(ClassifierMixin, _Predictor):  # type: ignore[misc]
         if self.class_weight is not None:
             weights = labels.weighted_by_class(self.class_weight, self.classes_, indices, weights)
         return Rows(X, labels.one_hot(indices, n_classes), weights)
+
+    def _check_batch_size(self, size: int) -> None:
+        if size == 1 and self.class_weight is not None:
+            warnings.warn(
+                "class_weight weighs the rows of a batch against each other, so it has no effect "
+                "on a batch of one row. Raise batch_size, or give partial_fit more rows at a time.",
+                stacklevel=6,
+            )
 
     def _strata(self, rows: Rows) -> Array | None:
         # scikit-learn stratifies only two classes, and its messages call them 'False' and 'True'.
@@ -240,6 +249,16 @@ class MLPRegressor(RegressorMixin, _Predictor):  # type: ignore[misc]
             )
         self.out_activation_ = output
         return Rows(X, Y, weights)
+
+    def _checked_validation(self, given: Rows) -> Rows:
+        rows = super()._checked_validation(given)
+        counted = rows.Y if rows.weights is None else rows.Y[rows.weights > 0]
+        if (counted == counted[0]).all():
+            raise ValueError(
+                "y_val is the same in every row that counts, so its R² cannot tell one epoch from "
+                "another. Give at least two validation rows with different targets."
+            )
+        return rows
 
     def _scorer(self, rows: Rows) -> Scorer:
         X, truth, weights = rows.X, rows.Y.astype(np.float64), rows.weights

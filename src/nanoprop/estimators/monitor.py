@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from nanoprop.estimators.binding import copy_of_weights
 from nanoprop.estimators.settings import optimizer_for
 from nanoprop.network import Network
 from nanoprop.network.layout import Array
@@ -38,14 +39,14 @@ class Monitor:
         self._scores: list[float] = []
         self.has_stopped = False
 
-    def start(self, net: Network) -> None:
-        """Open the record. A net that is trained already is the one to beat on validation."""
+    def start(self, net: Network, *, is_warm: bool) -> None:
+        """Open the record. The weights of a warm start are those to beat on validation."""
         estimator = self._estimator
         estimator.n_iter_ = 0
         estimator.loss_curve_ = getattr(estimator, "loss_curve_", [])
         for name in ("best_loss_", "validation_scores_", "best_validation_score_"):
             setattr(estimator, name, getattr(estimator, name, None))
-        if self._scorer and estimator.t_:
+        if self._scorer and is_warm:
             self._keep_if_best(net, self._scorer(net))
 
     def after_epoch(self, net: Network, loss: float) -> bool:
@@ -93,7 +94,7 @@ class Monitor:
         if merit > self._pace.best:
             self._pace.best = merit
             if self._scorer:
-                self._best_weights = [w.copy() for w in net.weights], [b.copy() for b in net.biases]
+                self._best_weights = copy_of_weights(net)
 
     def _slow_down(self, net: Network, slowdown: float) -> None:
         self._pace.slowdown = float(slowdown)

@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass
 from numbers import Integral, Real
+from operator import is_
 from typing import Any, ClassVar
 
 import numpy as np
@@ -91,6 +92,14 @@ class Settings(BaseEstimator):  # type: ignore[misc]
         "dropout": [_SHARE],
         "n_jobs": [Integral, None],
     }
+
+    def _validate_changed_params(self) -> None:
+        """Validating at every call would take longer than a small `partial_fit` does."""
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        known = getattr(self, "_valid_params", None)
+        if known is None or not all(map(is_, values, known)):
+            self._validate_params()
+            self._valid_params = values
 
 
 def optimizer_for(settings: Settings, slowdown: float) -> Optimizer:
