@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from nanoprop.tables.encoding import Floats, row_blocks
 
 _PICKS = 20
+_LEAST_SHARE = 0.15  # of the heaviest trial's: a lighter one is not worth its nets
 _CROSS_FITS = 5
 
 
@@ -53,6 +54,16 @@ class Blender:
             for weight, output in zip(self.weights(total - own), outputs, strict=True):
                 blended[part] += weight * output[part]
         return blended
+
+
+def sharpened(weights: Floats) -> Floats:
+    """Weights for trials of several nets each.
+
+    A held-out row sees one net of each trial, so a blend also values a weak trial for averaging
+    that net's noise away. In the model, a trial's other nets do that.
+    """
+    squares = np.where(weights < weights.max() * _LEAST_SHARE, 0, weights * weights)
+    return squares / float(squares.sum())
 
 
 def products_of(residuals: Sequence[NDArray[Any]]) -> Floats:

@@ -40,22 +40,23 @@ class Detail(NamedTuple):
 
 ENCODINGS = {
     "plain": Detail(),
-    "ramps": Detail(ramps=8, most=160),
+    "ramps": Detail(ramps=12, most=192),
     "fine_ramps": Detail(ramps=24, most=320),
-    "waves": Detail(ramps=8, waves=4, most=288),
+    "waves": Detail(waves=4, most=128),
+    "ramps_and_waves": Detail(ramps=12, waves=5, most=384),
 }
 
 _SOFT_LIMIT = 3.0
 _RAMP_HEIGHT = 0.7
 _WAVE_HEIGHT = 0.3
-_SLOWEST_WAVE = 0.24  # turns per spread; each further wave is twice as fast
-_FEWEST_RAMPS = 3
+_SLOWEST_WAVE = 0.16  # turns per spread; each further wave is twice as fast
 _GRID = 240  # quantiles kept of each number
 
 _MATRIX_CELLS = 2**25  # ramps, waves and one-hot codes may not grow a matrix beyond this
 _ONE_HOT_WIDTHS = (64, 1024)  # what all categories together may take at least, and at most
 _CODE_WIDTH = 12
-_FEW_ROWS = 256  # in a table this small, even a level seen once gets a feature
+_LEAST_ROWS = 3  # a feature for a rarer level or gap would only serve to learn its rows by heart
+_FEW_ROWS = 256  # but a table this small may be exact, and then every row counts
 
 _YEAR = 365.2425
 _SEASONS = (_YEAR, 7.0, 1.0)  # days
@@ -70,14 +71,14 @@ class Number:
     median: float
     centre: float
     spread: float
-    has_gaps: bool
+    gaps: int
     quantiles: Floats
     marks: Floats  # where ramps may start and end, from the least value to the greatest
 
     @classmethod
     def measure(cls, column: int, values: NDArray[Any]) -> Number:
         known = values[~np.isnan(values)].astype(float)
-        has_gaps = len(known) < len(values)
+        gaps = len(values) - len(known)
         known = np.sort(known) if len(known) else np.zeros(1)
         quantiles = known[((np.arange(_GRID) + 0.5) / _GRID * len(known)).astype(int)]
         # The root leaves marks for the rest of a column that is mostly one value, such as zero.
@@ -85,7 +86,7 @@ class Number:
         mass = np.sqrt(counts).cumsum()
         marks = distinct[np.searchsorted(mass, np.linspace(0, mass[-1], _GRID + 1))]
         centre, spread = centre_and_spread(_without_tails(known, quantiles))
-        return cls(column, quantiles[_GRID // 2], centre, spread, has_gaps, quantiles, marks)
+        return cls(column, quantiles[_GRID // 2], centre, spread, gaps, quantiles, marks)
 
     @property
     def n_values(self) -> int:
@@ -126,11 +127,12 @@ def measure_numbers(table: TrainingTable) -> list[Number]:
 def make_encodings(table: TrainingTable, numbers: Sequence[Number]) -> dict[str, Encoding]:
     """An encoding for each name. Where there is no room for detail, some are equal."""
     room = _MATRIX_CELLS // len(table.y)
+    least = 1 if len(table.rows) <= _FEW_ROWS else _LEAST_ROWS
     plain = [
         _scaled(numbers),
-        gap_flags(number.column for number in numbers if number.has_gaps),
+        gap_flags(number.column for number in numbers if number.gaps >= least),
         seasons(_cycles(table, numbers)),
-        *_categories(table, room),
+        *_categories(table, room, least),
     ]
     room -= Encoding(tuple(plain)).width
     encodings = {}
@@ -156,8 +158,9 @@ def _details(numbers: Sequence[Number], detail: Detail, room: int) -> list[Featu
     """As much of the detail as fits in `room` features."""
     graded = [(number, number.n_values) for number in numbers if number.n_values > 2]
     smooth = [number for number, n_values in graded if n_values > 4]
-    for n_ramps in range(detail.ramps, _FEWEST_RAMPS - 1, -1):
-        n_waves = detail.waves * n_ramps // detail.ramps
+    for share in np.linspace(1, 1 / 8, 22):
+        n_ramps, n_waves = round(detail.ramps * share), round(detail.waves * share)
+        n_ramps = n_ramps if n_ramps > 1 else 0
         width = sum(min(n_ramps, n_values - 1) for _, n_values in graded)
         if width + 2 * n_waves * len(smooth) <= room:
             return [_ramps([number for number, _ in graded], n_ramps), _waves(smooth, n_waves)]
@@ -212,9 +215,8 @@ def _cycles(table: TrainingTable, numbers: Sequence[Number]) -> Iterator[tuple[i
                 yield from ((number.column, period / harmonic) for harmonic in _HARMONICS)
 
 
-def _categories(table: TrainingTable, room: int) -> list[Features]:
+def _categories(table: TrainingTable, room: int, least: int) -> list[Features]:
     """One-hot codes for the commonest levels. If others are left over, short random codes."""
-    least = 1 if len(table.rows) <= _FEW_ROWS else 2
     levels = []
     for column, described in enumerate(table.schema.inputs):
         if described.kind == "category":

@@ -15,27 +15,30 @@ from nanoprop.search.settings import Settings, Space
 
 # Rates are for classes, and epochs for _USUAL_ROWS rows. Both are then adapted.
 _BRIEF = Settings(
-    hidden_layer_sizes=(64, 64), learning_rate=0.0075, weight_decay=0.4, dropout=0.1, epochs=14
+    hidden_layer_sizes=(64, 64),
+    learning_rate=0.0075,
+    weight_decay=0.4,
+    epochs=20,
+    input_scale_rate=48.0,
 )
-_LONG = Settings(
-    hidden_layer_sizes=(64, 64, 64),
-    learning_rate=0.005,
-    weight_decay=0.12,
-    epochs=96,
-    batch_size=64,
+_LONG = replace(
+    _BRIEF, hidden_layer_sizes=(64, 64, 64), learning_rate=0.006, weight_decay=0.03, batch_size=64
 )
 PORTFOLIO = (
-    replace(_BRIEF, encoding="ramps", epochs=40, weight_decay=0.8, dropout=0.15),
-    replace(_BRIEF, encoding="fine_ramps", epochs=8),
-    replace(_BRIEF, epochs=32, weight_decay=0.24, dropout=0.0),
-    replace(_BRIEF, encoding="ramps", hidden_layer_sizes=(16,), epochs=24, dropout=0.0),
-    replace(_LONG, learning_rate=0.0075, weight_decay=0.16, epochs=128),
-    replace(_LONG, encoding="fine_ramps"),
-    replace(_LONG, encoding="waves"),
+    # Noisy tables are learnt in a few epochs, and more would only fit the noise.
+    replace(_BRIEF, encoding="fine_ramps", activation="relu", weight_decay=0.2),
+    replace(_BRIEF, encoding="ramps", hidden_layer_sizes=(32, 32), epochs=5),
+    replace(_BRIEF, encoding="fine_ramps", epochs=8, dropout=0.1),
+    replace(_BRIEF, hidden_layer_sizes=(32, 32), weight_decay=0.24, epochs=28),
+    # Clean tables repay long training.
+    replace(_LONG, encoding="ramps", activation="relu", epochs=112, input_scale_rate=80.0),
+    replace(_LONG, learning_rate=0.01, weight_decay=0.16, epochs=144, input_scale_rate=16.0),
+    replace(_LONG, encoding="waves", epochs=128, input_scale_rate=32.0),
+    replace(_LONG, encoding="fine_ramps", weight_decay=0.16, epochs=56),
 )
 OPENING = 4  # the first trials are cheap, and are never dropped
 
-_EXACT = Settings(hidden_layer_sizes=(32, 32), learning_rate=0.005, epochs=500)
+_EXACT = replace(_BRIEF, hidden_layer_sizes=(32, 32), weight_decay=0.0, epochs=500)
 _EXACT_PORTFOLIO = (
     _EXACT,
     replace(_EXACT, hidden_layer_sizes=(8,)),
@@ -44,6 +47,7 @@ _EXACT_PORTFOLIO = (
 _PLAIN_RATES = (0.01, 0.03, 0.003)
 
 _USUAL_ROWS = 2_000
+_ROWS_TO_WIDEN, _WIDE = 8_000, (96, 96, 96)
 _MANY_ROWS = 20_000
 _USUAL_PARAMETERS = 30_000
 _REGRESSION_RATE = 1.75
@@ -124,9 +128,11 @@ class Proposer:
     def _fitted_to_table(self, settings: Settings) -> Settings:
         """Fewer epochs and larger batches for more rows, and fewer epochs for wide tables."""
         rows = len(self._problem.rows)
-        length = (_USUAL_ROWS / max(rows, 200)) ** 0.25 * min(1, _MANY_ROWS / rows) ** 0.25
+        if rows >= _ROWS_TO_WIDEN and settings.hidden_layer_sizes == _LONG.hidden_layer_sizes:
+            settings = replace(settings, hidden_layer_sizes=_WIDE)
+        length = (min(1, _USUAL_ROWS / rows) * min(1, _MANY_ROWS / rows)) ** 0.25
         length *= min(1, _USUAL_PARAMETERS / self._problem.parameters(settings)) ** 0.5
-        batch_factor = 0.5 if rows < 1_500 else 1 if rows < 10_000 else 2 if rows < 100_000 else 4
+        batch_factor = 0.5 if rows < 1_500 else 1 if rows < 25_000 else 2 if rows < 100_000 else 4
         rate_factor = 1 if self._problem.classification else _REGRESSION_RATE
         return replace(
             settings,
@@ -160,6 +166,7 @@ class Proposer:
             learning_rate=nudged(parent.learning_rate, 0.4),
             momentum=self._now_and_then(parent.momentum, [0.8, 0.9, 0.95]),
             weight_decay=nudged(parent.weight_decay, 0.7),
+            input_scale_rate=nudged(parent.input_scale_rate, 0.6),
             dropout=self._now_and_then(parent.dropout, [0.0, 0.05, 0.1, 0.2, 0.3]),
             epochs=math.ceil(nudged(parent.epochs, 0.5, drift=0.2)),
             encoding=self._now_and_then(parent.encoding, list(self._problem.encodings)),

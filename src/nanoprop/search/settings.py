@@ -31,6 +31,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     batch_size: int = 32
     epochs: int
     encoding: str = "plain"
+    input_scale_rate: float = 0.0  # how fast Adam learns a scale per input, as a factor on its rate
 
     def parameters(self, n_inputs: int, n_outputs: int) -> int:
         """The weights and biases of one net."""
@@ -74,6 +75,7 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "batch_size": (_whole, "a positive whole number"),
     "epochs": (_whole, "a positive whole number"),
     "encoding": _among(list(ENCODINGS)),
+    "input_scale_rate": (_between(0, math.inf), "zero or more"),
 }
 
 

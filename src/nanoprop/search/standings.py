@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nanoprop.search.blending import Blender, products_of
+from nanoprop.search.blending import Blender, products_of, sharpened
 from nanoprop.search.folds import Rows
 from nanoprop.search.problem import Matrix, Problem
 from nanoprop.search.settings import Settings
@@ -92,8 +92,10 @@ class Standings:
         if not self.trials:
             return []
         blender = Blender([0] * len(self.trials)) if unlimited else self._blender
-        shares = blender.weights(self._products).tolist()
-        return [(trial, share) for trial, share in zip(self.trials, shares, strict=True) if share]
+        shares = blender.weights(self._products)
+        if not unlimited:
+            shares = sharpened(shares)
+        return [(self.trials[i], float(shares[i])) for i in np.flatnonzero(shares)]
 
     def honest_outputs(self) -> Floats:
         """The team's outputs for `rows`, with each row kept out of the choice of its own team."""

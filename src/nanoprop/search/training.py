@@ -19,9 +19,8 @@ from nanoprop.tables.encoding import floats
 
 # The recipe follows RealMLP (Holzmüller, Grinsztajn and Steinwart, 2024).
 _USUAL_FAN_IN = 64  # a layer with this many inputs learns at exactly the learning rate
-_INPUT_SCALE_RATE = 48.0
 _BIAS_RATE = 0.8
-_BIAS_SPREAD = 0.5
+_BIAS_SPREAD = 0.35
 _BETA2 = 0.99
 _WARM_UP = 0.05
 _CURVE_ROWS = 256
@@ -160,7 +159,7 @@ def _tuned_net(problem: Problem, settings: Settings, random: np.random.Generator
         factors=Factors(
             weight_rates=tuple(weight_rates),
             bias_rates=tuple(bias_rates),
-            input_scale_rate=_INPUT_SCALE_RATE,
+            input_scale_rate=settings.input_scale_rate,
         ),
         seed=int(random.integers(2**31)),
     )
