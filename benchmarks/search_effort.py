@@ -69,13 +69,15 @@ def tuned_mlp(table: Table, split: Split, seconds: float):
 
 def measure(table: Table, with_optuna: bool) -> dict[str, float]:
     split = next(table.splits())
-    figures, trials = {}, "auto"
+    table.auto(trials=1).fit(split.X_train, split.y_train)  # loads the compiled code
+    figures, time_limit = {}, None
     for name in ("default", "tenfold"):
         started = time.process_time()
-        auto = table.auto(trials=trials, n_jobs=1).fit(split.X_train, split.y_train)
+        auto = table.auto(time_limit=time_limit, n_jobs=1).fit(split.X_train, split.y_train)
         figures[f"{name} seconds"] = time.process_time() - started
         figures[name] = table.error(split.y_test, auto.predict(split.X_test))
-        trials = 10 * len(auto.leaderboard_)
+        time_limit = 10 * figures["default seconds"]
+    figures["trials"] = len(auto.leaderboard_)
     if with_optuna:
         tuned = tuned_mlp(table, split, figures["tenfold seconds"])
         figures["tuned MLP"] = table.error(split.y_test, tuned.predict(split.X_test))
@@ -95,7 +97,7 @@ def main() -> None:
     print(markdown(results))
     for peer in results.columns.intersection(["default", "tuned MLP"]):
         ratio = relative_error(results["tenfold"], results[peer])
-        print(f"- Error of ten times the trials, relative to the {peer}: {ratio:.3f}")
+        print(f"- Error of ten times the time, relative to the {peer}: {ratio:.3f}")
 
 
 if __name__ == "__main__":

@@ -188,7 +188,7 @@ class AutoClassifier(ClassifierMixin, _Auto):  # type: ignore[misc]
         time_limit: Seconds.
         space: Maps a setting to a list or a SciPy distribution: hidden_layer_sizes, activation,
             optimizer, learning_rate, momentum, weight_decay, dropout, batch_size, epochs, encoding,
-            input_scale_rate.
+            input_scale_rate, first_layer_rate.
         max_parameters: The most weights and biases of the whole model.
         ensemble: False gives one net.
         categorical: Names or positions of columns that are categories, whatever they hold.

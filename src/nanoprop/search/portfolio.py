@@ -21,20 +21,30 @@ _BRIEF = Settings(
     epochs=20,
     input_scale_rate=48.0,
 )
-_LONG = replace(
-    _BRIEF, hidden_layer_sizes=(64, 64, 64), learning_rate=0.006, weight_decay=0.03, batch_size=64
-)
+# Fast input scales over a slow first layer first learn each column's own curve, and which matter.
+_CURVES = replace(_BRIEF, encoding="fine_ramps", input_scale_rate=320.0, first_layer_rate=0.12)
+_LONG = replace(_CURVES, weight_decay=0.12, batch_size=64)
+_DEEP = (64, 64, 64)
 PORTFOLIO = (
     # Noisy tables are learnt in a few epochs, and more would only fit the noise.
-    replace(_BRIEF, encoding="fine_ramps", activation="relu", weight_decay=0.2),
+    replace(_CURVES, hidden_layer_sizes=(48, 48), epochs=14),
     replace(_BRIEF, encoding="ramps", hidden_layer_sizes=(32, 32), epochs=5),
-    replace(_BRIEF, encoding="fine_ramps", epochs=8, dropout=0.1),
+    replace(_BRIEF, encoding="fine_ramps", epochs=7, dropout=0.1),
     replace(_BRIEF, hidden_layer_sizes=(32, 32), weight_decay=0.24, epochs=28),
     # Clean tables repay long training.
-    replace(_LONG, encoding="ramps", activation="relu", epochs=112, input_scale_rate=80.0),
-    replace(_LONG, learning_rate=0.01, weight_decay=0.16, epochs=144, input_scale_rate=16.0),
-    replace(_LONG, encoding="waves", epochs=128, input_scale_rate=32.0),
-    replace(_LONG, encoding="fine_ramps", weight_decay=0.16, epochs=56),
+    replace(_LONG, epochs=112),
+    replace(
+        _LONG,
+        encoding="plain",
+        hidden_layer_sizes=_DEEP,
+        learning_rate=0.01,
+        weight_decay=0.16,
+        epochs=144,
+        input_scale_rate=48.0,
+        first_layer_rate=0.3,
+    ),
+    replace(_LONG, encoding="waves", hidden_layer_sizes=_DEEP, weight_decay=0.06, epochs=128),
+    replace(_CURVES, hidden_layer_sizes=_DEEP, weight_decay=0.16, epochs=40),
 )
 OPENING = 4  # the first trials are cheap, and are never dropped
 
@@ -73,14 +83,15 @@ class Proposer:
         self._opening = self._opening_settings()
         self.default_trials = len(self._opening)
 
-    def propose(self, number: int, parents: Sequence[Settings]) -> Settings:
-        """The settings of that trial. `parents` are those that have done best so far."""
+    def propose(self, number: int, parents: Mapping[Settings, float]) -> Settings:
+        """The settings of that trial. `parents` are the best blend's, with their shares."""
         if number < len(self._opening):
             return self._opening[number]
         chosen = next(self._draws)
-        parents = [s for s in parents if s.optimizer == chosen.get("optimizer", "adam")]
-        if parents:
-            parent = parents[self._random.integers(len(parents))]
+        kin = [s for s in parents if s.optimizer == chosen.get("optimizer", "adam")]
+        if kin:
+            shares = np.array([parents[settings] for settings in kin])
+            parent = kin[self._random.choice(len(kin), p=shares / shares.sum())]
             child = replace(self._vary(parent), **chosen)
         else:
             child = self._start(number, chosen)
@@ -128,8 +139,10 @@ class Proposer:
     def _fitted_to_table(self, settings: Settings) -> Settings:
         """Fewer epochs and larger batches for more rows, and fewer epochs for wide tables."""
         rows = len(self._problem.rows)
-        if rows >= _ROWS_TO_WIDEN and settings.hidden_layer_sizes == _LONG.hidden_layer_sizes:
-            settings = replace(settings, hidden_layer_sizes=_WIDE)
+        if rows >= _ROWS_TO_WIDEN and settings.batch_size == _LONG.batch_size:
+            settings = replace(
+                settings, hidden_layer_sizes=_WIDE[: len(settings.hidden_layer_sizes)]
+            )
         length = (min(1, _USUAL_ROWS / rows) * min(1, _MANY_ROWS / rows)) ** 0.25
         length *= min(1, _USUAL_PARAMETERS / self._problem.parameters(settings)) ** 0.5
         batch_factor = 0.5 if rows < 1_500 else 1 if rows < 25_000 else 2 if rows < 100_000 else 4
@@ -165,10 +178,11 @@ class Proposer:
             activation=self._now_and_then(parent.activation, ["gelu", "relu", "silu"]),
             learning_rate=nudged(parent.learning_rate, 0.4),
             momentum=self._now_and_then(parent.momentum, [0.8, 0.9, 0.95]),
-            weight_decay=nudged(parent.weight_decay, 0.7),
+            weight_decay=nudged(parent.weight_decay, 0.7, drift=-0.15),
             input_scale_rate=nudged(parent.input_scale_rate, 0.6),
-            dropout=self._now_and_then(parent.dropout, [0.0, 0.05, 0.1, 0.2, 0.3]),
-            epochs=math.ceil(nudged(parent.epochs, 0.5, drift=0.2)),
+            first_layer_rate=nudged(parent.first_layer_rate, 0.5),
+            dropout=self._now_and_then(parent.dropout, [0.0, 0.0, 0.03, 0.1, 0.25]),
+            epochs=math.ceil(nudged(parent.epochs, 0.5, drift=0.35)),
             encoding=self._now_and_then(parent.encoding, list(self._problem.encodings)),
         )
         affordable = child.epochs * self._most_work / self._problem.work(child)

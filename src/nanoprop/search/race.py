@@ -76,7 +76,7 @@ class Race:
             yield int(min(size, end - entered))
 
     def _enter(self, count: int) -> list[Trial]:
-        parents = [trial.settings for trial, _ in self.standings().team(unlimited=True)]
+        parents = {t.settings: share for t, share in self.standings().team(unlimited=True)}
         for number in range(len(self.trials), len(self.trials) + count):
             settings = self.proposer.propose(number, parents)
             self.trials.append(Trial(number, settings, self.problem.parameters(settings)))

@@ -32,6 +32,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     epochs: int
     encoding: str = "plain"
     input_scale_rate: float = 0.0  # how fast Adam learns a scale per input, as a factor on its rate
+    first_layer_rate: float = 1.0  # a factor on its weights' rate and starting variance
 
     def parameters(self, n_inputs: int, n_outputs: int) -> int:
         """The weights and biases of one net."""
@@ -75,6 +76,7 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "batch_size": (_whole, "a positive whole number"),
     "epochs": (_whole, "a positive whole number"),
     "encoding": _among(list(ENCODINGS)),
+    "first_layer_rate": (_between(math.ulp(0), math.inf), "a positive number"),
     "input_scale_rate": (_between(0, math.inf), "zero or more"),
 }
 

@@ -142,6 +142,7 @@ def _tuned_net(problem: Problem, settings: Settings, random: np.random.Generator
     sizes = _sizes(problem, settings)
     weight_rates = [math.sqrt(_USUAL_FAN_IN / fan_in) for fan_in in sizes[:-1]]
     bias_rates = [_BIAS_RATE] * len(weight_rates)
+    weight_rates[0] *= settings.first_layer_rate
     weight_rates[-1] /= problem.targets.wild
     bias_rates[-1] /= problem.targets.wild
     net = Network(
@@ -166,6 +167,7 @@ def _tuned_net(problem: Problem, settings: Settings, random: np.random.Generator
     for weights, biases in zip(net.weights[:-1], net.biases[:-1], strict=True):
         weights[...] = random.normal(0, 1 / math.sqrt(len(weights)), weights.shape)
         biases[...] = random.normal(0, _BIAS_SPREAD, biases.shape)
+    net.weights[0][...] *= math.sqrt(settings.first_layer_rate)
     net.weights[-1][...] = 0
     net.biases[-1][...] = np.log(problem.targets.centres + 1e-9) if problem.classification else 0
     return net
