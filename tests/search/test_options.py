@@ -119,3 +119,12 @@ def test_progress_never_goes_back_and_ends_whole():
 def test_bad_options_are_refused_with_their_cause(options, message):
     with pytest.raises(ValueError, match=message):
         run(curve_table(), **options)
+
+
+def test_each_combination_of_a_grid_is_trained_both_briefly_and_at_length():
+    sizes = [(4,), (6,), (8,), (10,), (12,)]
+    board = leaderboard_of(run(curve_table(100), space={"hidden_layer_sizes": sizes}))
+    for size in sizes:
+        tried = [row.settings for row in board if row.settings["hidden_layer_sizes"] == size]
+        brief, long = sorted(settings["epochs"] for settings in tried)
+        assert long > 4 * brief

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -67,7 +68,7 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             sample_weight: A weight per row. A row of weight zero takes no part.
             groups: A value per row. Rows of one group never validate each other.
         """
-        options = self._options()
+        started, options = time.monotonic(), self._options()
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
@@ -86,6 +87,9 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             groups=None if groups is None else np.asarray(groups),
         )
         options = replace(options, cv=self._splits(X, table))
+        if options.time_limit is not None:
+            left = options.time_limit - (time.monotonic() - started)
+            options = replace(options, time_limit=max(left, 1e-3))
         result = search(table, options, _ProgressPrinter() if self.verbose else None)
         if self.verbose:
             print(*result.notes, sep="\n", file=sys.stderr)

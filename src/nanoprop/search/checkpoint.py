@@ -46,7 +46,7 @@ class Checkpoint:
             write_container(path, _KIND, manifest, {})
         found, _ = read_container(path, _KIND, Manifest)
         if found != manifest:
-            other = "data" if found.data != manifest.data else "settings"
+            other = "data" if found.data != manifest.data else "settings, or by another version"
             raise ValueError(
                 f"The checkpoint in {folder} was made from other {other}. "
                 "Name another folder, or delete this one to start afresh."

@@ -21,7 +21,7 @@ _BRIEF = Settings(
     epochs=20,
     input_scale_rate=48.0,
 )
-# Fast input scales over a slow first layer first learn each column's own curve, and which matter.
+# Fast input scales over a slow first layer learn each column's own curve, and which matter.
 _CURVES = replace(_BRIEF, encoding="fine_ramps", input_scale_rate=320.0, first_layer_rate=0.12)
 _LONG = replace(_CURVES, weight_decay=0.12, batch_size=64)
 _DEEP = (64, 64, 64)
@@ -55,9 +55,10 @@ _EXACT_PORTFOLIO = (
     replace(_EXACT, hidden_layer_sizes=(64, 64), encoding="ramps"),
 )
 _PLAIN_RATES = (0.01, 0.03, 0.003)
+_PLAIN_ROWS_SEEN = 300_000
 
 _USUAL_ROWS = 2_000
-_ROWS_TO_WIDEN, _WIDE = 8_000, (96, 96, 96)
+_ROWS_TO_WIDEN, _EPOCHS_TO_WIDEN = 8_000, 100
 _MANY_ROWS = 20_000
 _USUAL_PARAMETERS = 30_000
 _REGRESSION_RATE = 1.75
@@ -76,9 +77,10 @@ class Proposer:
         portfolio = _EXACT_PORTFOLIO if problem.exact else map(self._fitted_to_table, PORTFOLIO)
         self._portfolio = [self._named_truly(settings) for settings in portfolio]
         self._most_work = _MOST_GROWTH * max(map(problem.work, self._portfolio))
-        wished = [self._start(0, next(space.draws(options.seed)))]
-        self.single = not options.ensemble or self._is_too_tight(wished, options.max_parameters)
         self._limit = options.max_parameters or math.inf
+        # A limit too tight for an unshrunk net per fold is better spent on one net.
+        first_size = problem.parameters(self._start(0, next(space.draws(options.seed))))
+        self.single = not options.ensemble or self._limit < len(problem.folds) * first_size
         self._net_limit = self._limit if self.single else self._limit / len(problem.folds)
         self._opening = self._opening_settings()
         self.default_trials = len(self._opening)
@@ -96,11 +98,6 @@ class Proposer:
         else:
             child = self._start(number, chosen)
         return self._within_limit(child, chosen) or self._opening[number % len(self._opening)]
-
-    def _is_too_tight(self, wished: Sequence[Settings], limit: int | None) -> bool:
-        """Whether the limit is better spent on one net than shared among the folds."""
-        needed = len(self._problem.folds) * max(map(self._problem.parameters, wished))
-        return limit is not None and limit < needed
 
     def _opening_settings(self) -> list[Settings]:
         """Each of the user's combinations on one portfolio entry, then each on the next."""
@@ -123,26 +120,25 @@ class Proposer:
     def _start(self, entry: int, chosen: Mapping[str, Any]) -> Settings:
         optimizer = chosen.get("optimizer", "adam")
         if optimizer == "adam":
+            if self._space.combinations > 1:  # a grid may get just two entries: brief, then long
+                entry = entry // 2 + entry % 2 * OPENING
             return replace(self._portfolio[entry % len(self._portfolio)], **chosen)
-        rows_seen = 300_000 / len(self._problem.rows)
+        fewest, most = (5, 10_000) if self._problem.exact else (5, 200)
         plain = Settings(
             hidden_layer_sizes=(32,),
             activation="tanh",
             learning_rate=_PLAIN_RATES[entry % len(_PLAIN_RATES)],
             batch_size=1 if optimizer == "delta" else 32,
-            epochs=int(
-                min(rows_seen, 10_000) if self._problem.exact else np.clip(rows_seen, 5, 200)
-            ),
+            epochs=int(np.clip(_PLAIN_ROWS_SEEN / len(self._problem.rows), fewest, most)),
         )
         return replace(plain, **chosen)
 
     def _fitted_to_table(self, settings: Settings) -> Settings:
-        """Fewer epochs and larger batches for more rows, and fewer epochs for wide tables."""
+        """More rows get wider nets, larger batches and fewer epochs. Costly nets get fewer too."""
         rows = len(self._problem.rows)
-        if rows >= _ROWS_TO_WIDEN and settings.batch_size == _LONG.batch_size:
-            settings = replace(
-                settings, hidden_layer_sizes=_WIDE[: len(settings.hidden_layer_sizes)]
-            )
+        if rows >= _ROWS_TO_WIDEN and settings.epochs >= _EPOCHS_TO_WIDEN:
+            widened = tuple(width * 3 // 2 for width in settings.hidden_layer_sizes)
+            settings = replace(settings, hidden_layer_sizes=widened)
         length = (min(1, _USUAL_ROWS / rows) * min(1, _MANY_ROWS / rows)) ** 0.25
         length *= min(1, _USUAL_PARAMETERS / self._problem.parameters(settings)) ** 0.5
         batch_factor = 0.5 if rows < 1_500 else 1 if rows < 25_000 else 2 if rows < 100_000 else 4

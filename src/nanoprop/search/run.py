@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
+from importlib import metadata
 
 import numpy as np
 
@@ -95,5 +96,8 @@ def _manifest(table: TrainingTable, problem: Problem, space: Space, options: Opt
     draws = space.draws(options.seed)
     choices = [space.lists, [next(draws) for _ in range(4)]]
     fixed = [int(options.seed), int(options.max_parameters or 0), bool(options.ensemble)]
+    release = metadata.version("nanoprop")
     fold_rows = [rows for fold in problem.folds for rows in fold]
-    return Manifest(data, digest([choices, fixed, list(problem.encodings.values())], fold_rows))
+    return Manifest(
+        data, digest([release, choices, fixed, list(problem.encodings.values())], fold_rows)
+    )

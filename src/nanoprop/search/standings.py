@@ -95,7 +95,7 @@ class Standings:
         shares = blender.weights(self._products)
         if not unlimited:
             shares = sharpened(shares)
-        return [(self.trials[i], float(shares[i])) for i in np.flatnonzero(shares)]
+        return [(t, share) for t, share in zip(self.trials, shares.tolist(), strict=True) if share]
 
     def honest_outputs(self) -> Floats:
         """The team's outputs for `rows`, with each row kept out of the choice of its own team."""
