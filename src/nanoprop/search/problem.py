@@ -117,6 +117,9 @@ class Problem:
         with self._lock:
             return self._encode(self.encodings[encoding])
 
+    def free_matrices(self) -> None:
+        self._encode.cache_clear()
+
     def parameters(self, settings: Settings) -> int:
         return settings.parameters(self.encodings[settings.encoding].width, self.n_outputs)
 

@@ -59,6 +59,7 @@ def search(
     try:
         with open_workers(problem, options) as submit:
             race.run(submit)
+        problem.free_matrices()
         result = assembly.result(race.standings(), race.trials)
     except KeyboardInterrupt:
         standings = race.standings()
