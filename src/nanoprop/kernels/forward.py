@@ -80,14 +80,13 @@ def flipped_sums(out: Reals, parameters: Reals, layer: Layer, inputs: Reals) -> 
 
 
 @part
-def activate_row(activation: int, outputs: Reals, slopes: Reals, width: int) -> None:
-    """Turn a row's sums into outputs, and note the slopes."""
-    for unit in range(0, width, lanes(outputs)):
-        y, slope = activate(activation, load(outputs, unit), splat(outputs, 1))
-        if unit + lanes(outputs) > width:
-            y = where(lanes_below(outputs, width - unit), y, 0)
-        store(outputs, unit, y)
-        store(slopes, unit, slope)
+def fire(layer: Layer, z: Vector, outputs: Reals, slopes: Reals, unit: int) -> None:
+    """Store the outputs and slopes for a vector of sums, from `unit` on."""
+    y, slope = activate(layer.activation, z, splat(outputs, 1))
+    if unit + lanes(outputs) > layer.outputs:
+        y = where(lanes_below(outputs, layer.outputs - unit), y, 0)
+    store(outputs, unit, y)
+    store(slopes, unit, slope)
 
 
 @shared_part
@@ -97,7 +96,8 @@ def activate_block(layer: Layer, outputs: Reals, slopes: Reals, rows: int) -> No
         if layer.activation == SOFTMAX:
             softmax(outputs + at, outputs + at, layer.outputs, False)
         else:
-            activate_row(layer.activation, outputs + at, slopes + at, layer.outputs)
+            for unit in range(0, layer.outputs, lanes(outputs)):
+                fire(layer, load(outputs, at + unit), outputs + at, slopes + at, unit)
 
 
 @part

@@ -3,10 +3,10 @@
 from nanoprop.kernels.backward import weight_shape
 from nanoprop.kernels.compiler import part
 from nanoprop.kernels.forward import (
-    activate_row,
     at_inputs,
     at_outputs,
     copy_row,
+    fire,
     flipped_sums,
     output_row,
     weight_of,
@@ -24,42 +24,51 @@ from nanoprop.kernels.learner import (
     weight_step,
 )
 from nanoprop.kernels.losses import score
-from nanoprop.kernels.matrix import multiply, project
+from nanoprop.kernels.matrix import multiply
 from nanoprop.kernels.records import Data, Layer, Net, Workspace
-from nanoprop.kernels.rules import DELTA_RULE, DESCENT, Slots, update
+from nanoprop.kernels.rules import DELTA_RULE, DESCENT, Slots, Step, update
 from nanoprop.kernels.tiles import KEEP, Matrix, Product
-from nanoprop.kernels.types import Indices, Reals
-from nanoprop.kernels.vector import given, lanes, load, store, total
+from nanoprop.kernels.types import Indices, Reals, Vector
+from nanoprop.kernels.vector import (
+    given,
+    lane_sum,
+    lanes,
+    lanes_below,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
 
 # Below this many weights, a plain loop is done before a tile has been set up.
 _FEW_WEIGHTS = 256
 
 
 @part
-def _combine(
-    out: Reals, start: Reals, factors: Reals, matrix: Matrix, shape: tuple[int, int]
-) -> None:
-    """out = start + factors × matrix."""
-    rows, columns = shape
-    if rows * columns > _FEW_WEIGHTS:
-        product = Product(
-            out=Matrix(out, 0, 1),
-            start=Matrix(start, 0, 1),
-            left=Matrix(factors, 0, 1),
-            right=matrix,
-            rows=1,
-            depth=rows,
-            columns=columns,
-            finish=KEEP,
-            slopes=out,
-        )
-        multiply(product)
+def _column_sums(sums: Vector, factors: Reals, matrix: Matrix, rows: int, column: int) -> Vector:
+    for row in range(rows):
+        sums += factors[row] * load(matrix.data, row * matrix.stride + column)
+    return sums
+
+
+@part
+def _sums_in_memory(out: Reals, parameters: Reals, layer: Layer, inputs: Reals) -> None:
+    if layer.flipped:
+        flipped_sums(out, parameters, layer, inputs)
         return
-    for column in range(0, columns, lanes(out)):
-        sums = load(start, column)
-        for row in range(rows):
-            sums += factors[row] * load(matrix.data, row * matrix.stride + column)
-        store(out, column, sums)
+    product = Product(
+        out=Matrix(out, 0, 1),
+        start=Matrix(parameters + layer.biases, 0, 1),
+        left=Matrix(inputs, 0, 1),
+        right=weights_of(parameters, layer),
+        rows=1,
+        depth=layer.inputs,
+        columns=layer.outputs,
+        finish=KEEP,
+        slopes=out,
+    )
+    multiply(product)
 
 
 @part
@@ -69,14 +78,23 @@ def _forward(net: Net, work: Workspace, data: Data, row: int) -> float:
     for index in range(net.depth):
         layer = net.layers[index]
         out = at_outputs(work.outputs, work, layer, 0).data
-        if layer.flipped:
-            flipped_sums(out, net.parameters, layer, inputs)
-        else:
-            weights = weights_of(net.parameters, layer)
-            _combine(out, net.parameters + layer.biases, inputs, weights, weight_shape(layer))
-        if index < net.depth - 1:
-            slopes = at_outputs(work.slopes, work, layer, 0).data
-            activate_row(layer.activation, out, slopes, layer.outputs)
+        slopes = at_outputs(work.slopes, work, layer, 0).data
+        is_tiny = layer.inputs * layer.outputs <= _FEW_WEIGHTS and not layer.flipped
+        if not is_tiny:
+            _sums_in_memory(out, net.parameters, layer, inputs)
+        for unit in range(0, layer.outputs, lanes(out)):
+            if is_tiny:
+                biases, weights = (
+                    load(net.parameters, layer.biases + unit),
+                    weights_of(net.parameters, layer),
+                )
+                z = _column_sums(biases, inputs, weights, layer.inputs, unit)
+            else:
+                z = load(out, unit)
+            if index < net.depth - 1:
+                fire(layer, z, out, slopes, unit)
+            else:
+                store(out, unit, z)
         inputs = out
     last = output_row(work, net.layers[net.depth - 1], 0)
     copy_row(last.deltas, data.targets + row * last.width, last.width)
@@ -84,19 +102,54 @@ def _forward(net: Net, work: Workspace, data: Data, row: int) -> float:
 
 
 @part
-def _pass_back(net: Net, work: Workspace, layer: Layer) -> None:
-    weights = weights_of(net.parameters, layer)
-    deltas = at_outputs(work.deltas, work, layer, 0).data
-    below = at_inputs(work.deltas, work, layer, 0).data
-    slopes = at_inputs(work.slopes, work, layer, 0).data
-    if layer.flipped:
-        _combine(below, work.zeros, deltas, weights, weight_shape(layer))
+def _learn_weights(
+    code: int, step: Step, slots: Slots, layer: Layer, x: Reals, deltas: Reals
+) -> None:
+    """For a layer that passes nothing back, or a flipped one."""
+    per_row, per_column = (deltas, x) if layer.flipped else (x, deltas)
+    rows, columns = weight_shape(layer)
+    for row in range(rows):
+        factor, start = per_row[row], layer.weights + row * layer.weight_stride
+        for column in range(0, columns, lanes(x)):
+            update(code, step, slots, start + column, factor * load(per_column, column))
+
+
+@part
+def _learn_and_pass_back(
+    code: int, step: Step, slots: Slots, layer: Layer, work: Workspace
+) -> None:
+    """One pass over the weights does both, reading each just before it changes."""
+    x, deltas = (
+        at_inputs(work.outputs, work, layer, 0).data,
+        at_outputs(work.deltas, work, layer, 0).data,
+    )
+    below, slopes = (
+        at_inputs(work.deltas, work, layer, 0).data,
+        at_inputs(work.slopes, work, layer, 0).data,
+    )
+    for first in range(0, layer.inputs, lanes(x)):
+        blames = splat(x, 0)
+        for lane in range(min(lanes(x), layer.inputs - first) - 1, -1, -1):
+            factor, start = x[first + lane], layer.weights + (first + lane) * layer.weight_stride
+            blame = splat(x, 0)
+            for unit in range(0, layer.outputs, lanes(x)):
+                delta = load(deltas, unit)
+                blame += delta * load(slots.parameters, start + unit)
+                update(code, step, slots, start + unit, factor * delta)
+            blames = where(lanes_below(x, lane + 1), lane_sum(blame), blames)
+        store(below, first, blames * load(slopes, first))
+
+
+@part
+def _pass_back_flipped(net: Net, work: Workspace, layer: Layer, deltas: Reals) -> None:
+    below, slopes = (
+        at_inputs(work.deltas, work, layer, 0).data,
+        at_inputs(work.slopes, work, layer, 0).data,
+    )
     for unit in range(0, layer.inputs, lanes(below)):
-        if layer.flipped:
-            blame = load(below, unit)
-        else:
-            rows = Matrix(weights.data + unit * weights.stride, weights.stride, 1)
-            blame = project(rows, min(lanes(below), layer.inputs - unit), deltas, layer.outputs)
+        blame = _column_sums(
+            splat(below, 0), deltas, weights_of(net.parameters, layer), layer.outputs, unit
+        )
         store(below, unit, blame * load(slopes, unit))
 
 
@@ -105,18 +158,15 @@ def _backward(code: int, net: Net, learner: Learner, work: Workspace, x: Reals, 
     slots = Slots(net.parameters, learner.first, learner.second)
     for index in range(net.depth - 1, -1, -1):
         layer = net.layers[index]
-        inputs = x
-        if index > 0:
-            inputs = at_inputs(work.outputs, work, layer, 0).data
-            _pass_back(net, work, layer)
         deltas = at_outputs(work.deltas, work, layer, 0).data
-        per_row, per_column = (deltas, inputs) if layer.flipped else (inputs, deltas)
-        rows, columns = weight_shape(layer)
         step = weight_step(learner, pace, layer)
-        for row in range(rows):
-            factor, start = per_row[row], layer.weights + row * layer.weight_stride
-            for column in range(0, columns, lanes(x)):
-                update(code, step, slots, start + column, factor * load(per_column, column))
+        if index > 0 and not layer.flipped:
+            _learn_and_pass_back(code, step, slots, layer, work)
+        else:
+            if layer.flipped:
+                _pass_back_flipped(net, work, layer, deltas)
+            inputs = at_inputs(work.outputs, work, layer, 0).data if index else x
+            _learn_weights(code, step, slots, layer, inputs, deltas)
         step = bias_step(learner, pace, layer)
         for unit in range(0, layer.outputs, lanes(x)):
             update(code, step, slots, layer.biases + unit, load(deltas, unit))
