@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 from nanoprop import LBFGS, SGD, Adam, DeltaRule, DivergenceError, Network, Rprop, train_many
 from nanoprop.demos.classic import parity_table
@@ -194,7 +195,7 @@ def test_ctrl_c_ends_training_that_would_run_for_days(train, batch):
     net = make_net()
     X, Y = problem(net, 1000)
     train(net, X, Y, epochs=1, batch_size=batch)
-    before = threading.active_count()
+    before, start = threading.active_count(), flat(net)
     timer = threading.Timer(0.1, _thread.interrupt_main)
     timer.start()
     with pytest.raises(KeyboardInterrupt):
@@ -202,6 +203,7 @@ def test_ctrl_c_ends_training_that_would_run_for_days(train, batch):
     timer.join()
     assert threading.active_count() == before
     assert np.isfinite(flat(net)).all()
+    assert (flat(net) != start).any()
 
 
 def test_predict_from_many_threads():
@@ -210,3 +212,56 @@ def test_predict_from_many_threads():
     with ThreadPoolExecutor(8) as pool:
         for X, outputs in zip(batches, pool.map(net.predict, batches), strict=True):
             assert_allclose(outputs, naive.activations(net, X)[-1], atol=1e-12)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_weights_count_when_rows_come_one_at_a_time(form):
+    net = make_net((1, 1), optimizer=DeltaRule(0.01))
+    net.train(form(np.zeros((2, 1))), [0, 1], epochs=2000, sample_weight=[1, 9])
+    assert net.biases[0][0] == pytest.approx(0.9, abs=0.01)
+
+
+def test_batches_of_tiny_weights_train_like_any_others():
+    net, twin = make_net(dtype="float32"), make_net(dtype="float32")
+    X, Y = problem(net, 64)
+    net.train(X, Y, epochs=2, shuffle=False, sample_weight=np.repeat([1e-60, 1], 32))
+    twin.train(X, Y, epochs=2, shuffle=False)
+    assert_allclose(flat(net), flat(twin), atol=1e-6)
+
+
+def test_a_row_without_weight_does_not_hold_up_the_tolerance():
+    net = make_net((1, 1), optimizer=SGD(0.5))
+    history = net.train([[0], [0]], [50, 1], epochs=999, tolerance=1e-3, sample_weight=[0, 1])
+    assert history.stop == "tolerance"
+
+
+def test_validation_rows_are_kept_out_of_training():
+    net, twin = make_net(), make_net()
+    X, Y = problem(net, 50)
+    net.train(X, Y, epochs=2, validation=[0, 1, 2])
+    twin.train(X[3:], Y[3:], epochs=2, validation=(X[:3], Y[:3]))
+    assert_array_equal(flat(net), flat(twin))
+
+
+def test_only_true_stops_and_ctrl_c_keeps_the_best_weights():
+    net, seen = make_net(optimizer=Adam(0.03)), []
+    (X, Y), held_out = problem(net, 30), problem(net, 30, seed=1)
+
+    def callback(net, epoch, error):
+        seen.append(net.error(*held_out))
+        if epoch == 200:
+            raise KeyboardInterrupt
+        return 7
+
+    with pytest.raises(KeyboardInterrupt):
+        net.train(X, Y, epochs=999, validation=held_out, callback=callback)
+    assert net.error(*held_out) == min(seen) < seen[-1]
+
+
+def test_gradients_from_many_threads():
+    net = make_net((20, 100, 3))
+    problems = [problem(net, 400, seed) for seed in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda pair: net.gradients(*pair), problems))
+    for pair, (weights, _) in zip(problems, results, strict=True):
+        assert_array_equal(weights[0], net.gradients(*pair)[0][0])

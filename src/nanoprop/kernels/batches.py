@@ -19,6 +19,7 @@ from nanoprop.kernels.learner import (
     Pace,
     Progress,
     bias_step,
+    divisor,
     squared_weights,
     tick,
     weight_step,
@@ -54,23 +55,19 @@ def _share(count: int, worker: int, workers: int) -> tuple[int, int]:
 
 
 @part
-def _sweep(
-    code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int], scale: float
-) -> None:
+def _sweep(code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int]) -> None:
     for row in range(shape[0]):
         for at in range(row * sums.stride, row * sums.stride + shape[1], lanes(sums.data)):
-            update(code, step, slots, at, scale * load(sums.data, at))
+            update(code, step, slots, at, load(sums.data, at))
 
 
 @shared_part
-def _apply(
-    code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int], scale: float
-) -> None:
-    """Update a matrix of parameters by `scale` times the summed gradients."""
+def _apply(code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int]) -> None:
+    """Update a matrix of parameters by their gradients."""
     if code == ADAM:  # the commonest rule gets a loop without the switch
-        _sweep(ADAM, step, slots, sums, shape, scale)
+        _sweep(ADAM, step, slots, sums, shape)
     else:
-        _sweep(code, step, slots, sums, shape, scale)
+        _sweep(code, step, slots, sums, shape)
 
 
 @part
@@ -103,7 +100,7 @@ def _update_and_fold_scales(net: Net, learner: Learner, band: tuple[int, int], p
     step = make_step(net.parameters, learner.rule, pace.rate * learner.scale_rate, 0.0, pace.decay)
     slots = slots_from(Slots(net.parameters, learner.first, learner.second), first)
     sums, shape = Matrix(learner.gradient + first, 0, 1), (1, (band[1] - band[0]) * width)
-    _apply(learner.rule.code, step, slots, sums, shape, pace.gradient_scale)
+    _apply(learner.rule.code, step, slots, sums, shape)
     for row in range(band[0], band[1]):
         scale = load(net.parameters, learner.scales + row * width)
         scale = where(abs(scale) < _SMALLEST_SCALE, _SMALLEST_SCALE, scale)
@@ -144,7 +141,7 @@ def _learn_weights(
                 weight_step(learner, chunk.pace, layer),
                 (band[1] - top, weight_shape(layer)[1]),
             )
-            _apply(learner.rule.code, step, slots, sums, shape, chunk.pace.gradient_scale)
+            _apply(learner.rule.code, step, slots, sums, shape)
             if is_scaled:
                 _update_and_fold_scales(net, learner, band, chunk.pace)
 
@@ -156,7 +153,17 @@ def _learn_biases(net: Net, learner: Learner, work: Workspace, chunk: Chunk, lay
     if chunk.completes:
         slots = slots_from(Slots(net.parameters, learner.first, learner.second), layer.biases)
         step, shape = bias_step(learner, chunk.pace, layer), (1, layer.outputs)
-        _apply(learner.rule.code, step, slots, sums, shape, chunk.pace.gradient_scale)
+        _apply(learner.rule.code, step, slots, sums, shape)
+
+
+@part
+def _total_weight(data: Data, rows: Indices, count: int) -> float:
+    if not given(data.weights):
+        return float(count)
+    weight = 0.0
+    for index in range(count):
+        weight += data.weights[rows[index]]
+    return weight
 
 
 @part
@@ -176,6 +183,7 @@ def learn_batch(
     remaining = min(job.batch_size - done, job.n_rows - progress.position)
     whole = Block(job.order + progress.position, 0, min(remaining, work.capacity))
     dropout = Dropout(learner.dropout, derive(~learner.seed, clock.steps), done)
+    weight = progress.batch_weight if done else _total_weight(data, whole.rows, remaining)
 
     transposes = work.transposes + worker * work.transposes_size
     transpose_weights(net, transposes)
@@ -183,18 +191,16 @@ def learn_batch(
     for first in range(top, bottom, work.block):
         block = Block(whole.rows + first, first, min(work.block, bottom - first))
         forward(net, work, data, block, dropout)
-        score_block(net, work, data, block)
+        score_block(net, work, data, block, divisor(learner, weight))
         backward(net, work, transposes, block, dropout)
     is_last = whole.size == remaining
     squares = squared_weights(net) if is_last and learner.l2 > 0 and worker == 0 else 0.0
     meet(job.signals, worker, job.workers)
 
-    error, weight = progress.error, progress.batch_weight
+    error = progress.error
     for index in range(whole.size):
-        row_weight = weight_of(data, whole.rows[index])
-        error += row_weight * work.errors[index]
-        weight += row_weight
-    pace = Pace(0.0, 0.0, 0.0, 0.0)
+        error += weight_of(data, whole.rows[index]) * work.errors[index]
+    pace = Pace(0.0, 0.0, 0.0)
     completes = is_last and weight > 0
     if completes:
         factor = job.factors[progress.step - first_step] if given(job.factors) else 1.0
@@ -215,7 +221,7 @@ def learn_batch(
         error=error,
         penalty=progress.penalty + 0.5 * pace.l2 * squares * weight,
         weight=progress.weight + (weight if is_last else 0.0),
-        batch_weight=0.0 if is_last else weight,
+        batch_weight=weight,
     )
 
 
@@ -224,5 +230,5 @@ def batch_error(net: Net, work: Workspace, data: Data, row: Indices, worker: int
     """The error of one row, worked out in the worker's own place in the workspace."""
     block = Block(row, worker, 1)
     forward(net, work, data, block, Dropout(0.0, 0, 0))
-    score_block(net, work, data, block)
+    score_block(net, work, data, block, 1.0)
     return work.errors[worker]

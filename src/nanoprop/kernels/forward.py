@@ -177,11 +177,11 @@ def weight_of(data: Data, row: int) -> float:
 
 
 @shared_part
-def score_block(net: Net, work: Workspace, data: Data, block: Block) -> None:
-    """After `forward`: each row's error, and its weighted deltas in the output layer."""
+def score_block(net: Net, work: Workspace, data: Data, block: Block, divisor: float) -> None:
+    """After `forward`: each row's error, and its output deltas times its weight / `divisor`."""
     layer = net.layers[net.depth - 1]
     _gather(at_outputs(work.deltas, work, layer, block.first), data.targets, layer.outputs, block)
     for index in range(block.size):
         row = output_row(work, layer, block.first + index)
-        errors = score(net.loss, row, weight_of(data, block.rows[index]))
+        errors = score(net.loss, row, weight_of(data, block.rows[index]) / divisor)
         work.errors[block.first + index] = total(errors)

@@ -35,7 +35,7 @@ def infer(net: Net, work: Workspace, data: Data, rows: Indices, count: int, out:
         block = Block(rows + first, 0, min(work.capacity, count - first))
         is_finite &= forward(net, work, data, block, Dropout(0.0, 0, 0))
         if given(data.targets):
-            score_block(net, work, data, block)
+            score_block(net, work, data, block, 1.0)
             for row in range(block.size):
                 out[first + row] = work.errors[row]
         else:

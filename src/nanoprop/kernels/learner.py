@@ -26,6 +26,8 @@ class Learner(NamedTuple):
     second: Reals
     l2: float
     l2_per_batch: bool  # divide it by each batch's weight, as scikit-learn does
+    # Zero divides each batch's gradient by its own weight, which would cancel a lone row's.
+    weight_divisor: float
     dropout: float
     seed: int
     scales: int  # offset among the parameters of a vector per input, all lanes holding its scale
@@ -41,7 +43,7 @@ class Progress(NamedTuple):
     error: float  # weighted sums over the epoch so far
     penalty: float
     weight: float
-    batch_weight: float
+    batch_weight: float  # of the batch under way
 
 
 class Job(NamedTuple):
@@ -68,7 +70,13 @@ class Pace(NamedTuple):
     rate: float
     decay: float
     l2: float
-    gradient_scale: float
+
+
+@part
+def divisor(learner: Learner, batch_weight: float) -> float:
+    if learner.weight_divisor > 0:
+        return learner.weight_divisor
+    return batch_weight if batch_weight > 0 else 1.0
 
 
 @part
@@ -80,7 +88,7 @@ def tick(learner: Learner, clock: Clock, factor: float, weight: float) -> tuple[
     if rule.code == ADAM:
         first_mass, second_mass, correction = warm_up(rule, first_mass, second_mass)
     l2 = learner.l2 / weight if learner.l2_per_batch else learner.l2
-    pace = Pace(rate * correction, rate * rule.weight_decay, l2, 1 / weight)
+    pace = Pace(rate * correction, rate * rule.weight_decay, l2)
     return Clock(clock.steps + 1, first_mass, second_mass), pace
 
 

@@ -19,6 +19,7 @@ from nanoprop.kernels.learner import (
     Pace,
     Progress,
     bias_step,
+    divisor,
     squared_weights,
     tick,
     weight_step,
@@ -72,8 +73,8 @@ def _sums_in_memory(out: Reals, parameters: Reals, layer: Layer, inputs: Reals) 
 
 
 @part
-def _forward(net: Net, work: Workspace, data: Data, row: int) -> float:
-    """Returns the row's error, and leaves its deltas in the output layer."""
+def _forward(net: Net, work: Workspace, data: Data, row: int, scale: float) -> float:
+    """Returns the row's error, and leaves its deltas times `scale` in the output layer."""
     inputs = data.values + row * net.layers[0].inputs
     for index in range(net.depth):
         layer = net.layers[index]
@@ -98,7 +99,7 @@ def _forward(net: Net, work: Workspace, data: Data, row: int) -> float:
         inputs = out
     last = output_row(work, net.layers[net.depth - 1], 0)
     copy_row(last.deltas, data.targets + row * last.width, last.width)
-    return total(score(net.loss, last, 1.0))
+    return total(score(net.loss, last, scale))
 
 
 @part
@@ -189,7 +190,7 @@ def learn_row(
     weight = weight_of(data, row)
     error = penalty = 0.0
     if weight > 0:
-        error = _forward(net, work, data, row)
+        error = _forward(net, work, data, row, weight / divisor(learner, weight))
         factor = job.factors[progress.step - first_step] if given(job.factors) else 1.0
         clock, pace = tick(learner, clock, factor, weight)
         if learner.l2 > 0:
@@ -215,4 +216,4 @@ def learn_row(
 
 @part
 def row_error(net: Net, work: Workspace, data: Data, row: Indices, worker: int) -> float:
-    return _forward(net, work, data, row[0])
+    return _forward(net, work, data, row[0], 1.0)

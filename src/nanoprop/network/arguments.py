@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from nanoprop.network import lbfgs
 from nanoprop.network.checks import check_count, check_number
-from nanoprop.network.examples import Examples, check_examples, select, weigh
+from nanoprop.network.examples import Examples, check_examples, check_rows, select, weigh
 from nanoprop.network.optimizers import LBFGS
 from nanoprop.network.runner import Course, Schedule
 from nanoprop.network.state import State
@@ -46,10 +46,20 @@ class TrainArguments:
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function, not {function!r}.")
         check_jobs(self.n_jobs)
+        validation: object = self.validation
+        if isinstance(validation, list | range) and all(map(np.isscalar, validation)):
+            self.validation = np.array(validation)
 
     def examples(self, state: State, X: Any, Y: Any) -> Examples:
         examples = weigh(check_examples(X, Y, state.layout, for_training=True), self.sample_weight)
-        return examples if self.rows is None else select(examples, "rows", self.rows)
+        if self.rows is not None:
+            return select(examples, "rows", self.rows)
+        if isinstance(self.validation, np.ndarray):
+            held_out = check_rows("validation", self.validation, examples.n_rows)
+            return select(
+                examples, "X without the validation rows", np.delete(examples.rows, held_out)
+            )
+        return examples
 
     def course(self, state: State, examples: Examples) -> Course:
         n_rows, optimizer = len(examples.rows), state.optimizer

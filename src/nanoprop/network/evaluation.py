@@ -83,6 +83,12 @@ class Evaluator:
         self._in_pieces(run, len(rows), self._piece, n_jobs)
         return errors
 
+    def worst_row(self, examples: Examples, n_jobs: int | None) -> tuple[int, float]:
+        """The row with the largest error, and that error."""
+        rows = examples.weighted_rows()
+        errors = self.row_errors(examples.data, rows, n_jobs)
+        return int(rows[errors.argmax()]), float(errors.max())
+
     def error(self, examples: Examples, n_jobs: int | None) -> float:
         errors = self.row_errors(examples.data, examples.rows, n_jobs)
         if examples.data.weights is None:

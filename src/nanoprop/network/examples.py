@@ -28,11 +28,24 @@ class Examples(NamedTuple):
     data: Data
     rows: Array  # those in use
     n_rows: int  # all there are
-    weight_unit: float = 1.0  # what the weights were divided by, to keep them in float32's range
+    weight_unit: float = 1.0  # what the weights were divided by, so that the largest is 1
 
     @property
     def is_sparse(self) -> bool:
         return self.data.starts is not None
+
+    def weighted_rows(self) -> Array:
+        """The rows in use that count for something."""
+        weights = self.data.weights
+        return self.rows if weights is None else self.rows[weights[self.rows] > 0]
+
+    def total_weight(self) -> float:
+        weights = self.data.weights
+        return (
+            len(self.rows)
+            if weights is None
+            else self.weight_unit * float(weights[self.rows].sum())
+        )
 
 
 def is_sparse(X: object) -> bool:

@@ -93,6 +93,14 @@ class Fleet:
 
     def train(self, waiting: deque[State]) -> Iterator[tuple[State, Outcome]]:
         """Take nets from the queue, which other fleets may share, until all are done."""
+        try:
+            yield from self._sail(waiting)
+        finally:  # after Ctrl-C, the nets still aboard keep what they have learnt
+            for lane, passenger in self._passengers.items():
+                if np.isfinite(self._numbers[:, :, lane]).all():
+                    self._copy_back(lane, passenger.state)
+
+    def _sail(self, waiting: deque[State]) -> Iterator[tuple[State, Outcome]]:
         rows = self._examples.rows
         most_epochs = 1 + STRETCH_CYCLES // (len(rows) * _row_cycles(self._layout))
         while self._fill(waiting):
@@ -117,9 +125,10 @@ class Fleet:
     def _fill(self, waiting: deque[State]) -> bool:
         for lane in set(range(self._lanes)) - self._passengers.keys():
             try:
-                self._board(lane, waiting.popleft())
+                state = waiting.popleft()
             except IndexError:
                 break
+            self._board(lane, state)
         return bool(self._passengers)
 
     def _board(self, lane: int, state: State) -> None:
@@ -136,6 +145,9 @@ class Fleet:
             own[self._places] = numbers[:, lane]
         masses = self._settings[kernel.FIRST_MASS : kernel.SECOND_MASS + 1, lane]
         state.clock[0] = Clock(self._fleet.steps[lane], *masses)
+        if state.l2:
+            squares = sum(np.square(w).sum() for w in self._layout.weights(state.parameters))
+            state.penalty = 0.5 * state.l2 * float(squares)
 
     def _vacate(self, lane: int) -> None:
         """An empty lane runs a net of zeros at a rate of zero, which never asks for attention."""
@@ -153,10 +165,8 @@ class Fleet:
             return DivergenceError.in_epoch(passenger.epochs - 1)
         self._copy_back(lane, state)
         # `predict` may round differently, and it has the last word.
-        data, rows = self._examples.data, self._examples.rows
-        converged = has_passed and (
-            float(state.evaluator.row_errors(data, rows, 1).max()) < self._course.tolerance
-        )
+        tolerance = self._course.tolerance
+        converged = has_passed and state.evaluator.worst_row(self._examples, 1)[1] < tolerance
         if not (converged or is_last):
             return None
         errors = np.concatenate(passenger.errors, dtype=np.float64)

@@ -9,7 +9,7 @@ from nanoprop.network.examples import Examples
 from nanoprop.network.history import DivergenceError, Stop
 from nanoprop.network.layout import Array
 from nanoprop.network.optimizers import LBFGS
-from nanoprop.network.runner import Course, mean_gradient, total_weight
+from nanoprop.network.runner import Course, mean_gradient
 from nanoprop.network.state import State
 from nanoprop.network.threads import SerialBlas
 
@@ -25,7 +25,7 @@ class _Objective:
         self._n_weights = sum(layer.inputs * layer.outputs for layer in state.layout.layers)
         self._l2 = state.l2
         if state.l2_per_batch:
-            self._l2 /= total_weight(examples) * examples.weight_unit
+            self._l2 /= examples.total_weight()
         self.first_error: float | None = None
 
     def place(self, point: Array) -> None:

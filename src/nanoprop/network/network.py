@@ -228,10 +228,11 @@ class Network:
             callback: Called as callback(net, epoch, error) after each epoch, counting from 0.
                 It stops training by returning True.
             n_jobs: The most threads to use. The result is the same for any number.
-            rows: Train only on these rows of X.
+            rows: Train only on these rows of X. By default, all that `validation` does not name.
 
         Raises:
-            DivergenceError: The error grew without bound. The weights are then as before the call.
+            DivergenceError: The error grew without bound. The weights are then as before the
+                call, and the optimizer starts afresh.
         """
         arguments = TrainArguments(
             epochs=epochs,
@@ -261,14 +262,14 @@ class Network:
         contents = storage.read_container(path, _FILE_KIND, saving.Header)
         net = cls.__new__(cls)
         with storage.refusing_damage(path, _FILE_KIND):
-            net.__setstate__(contents)
+            net._state = saving.restore(*contents)
         return net
 
-    def __getstate__(self) -> tuple[saving.Header, dict[str, Array]]:
-        return saving.dump(self._state)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_state": saving.dump(self._state)}
 
-    def __setstate__(self, contents: tuple[saving.Header, dict[str, Array]]) -> None:
-        self._state = saving.restore(*contents)
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes, _state=saving.restore(*attributes["_state"]))
 
     def __repr__(self) -> str:
         return (

@@ -1,5 +1,6 @@
 """Optimizers. They are immutable settings; the running state belongs to the net."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -65,9 +66,9 @@ class Adam:
 
     def __post_init__(self) -> None:
         check_number("learning_rate", self.learning_rate)
-        betas = tuple(check_number("each beta", beta, below=1) for beta in self.betas)
-        if len(betas) != 2:
+        if not isinstance(self.betas, Sized) or len(self.betas) != 2:
             raise ValueError(f"betas must be two numbers, not {self.betas!r}.")
+        betas = tuple(check_number("each beta", beta, below=1) for beta in self.betas)
         object.__setattr__(self, "betas", betas)
         check_number("epsilon", self.epsilon, least=1e-37)  # smaller is zero in float32
         check_number("weight_decay", self.weight_decay)

@@ -57,7 +57,7 @@ class Runner:
         self._state, self._examples, self._course = state, examples, course
         self._n_rows = len(examples.rows)
         self._order = examples.rows.copy() if course.shuffle else examples.rows
-        self._witness = examples.rows[:1].copy()
+        self._witness = examples.weighted_rows()[:1].copy()
         self._progress = np.zeros(1, _PROGRESS)
         self._now = Progress(0, 0, 0, 0.0, 0.0, 0.0, 0.0)
         self._pool: ThreadPoolExecutor | None = None
@@ -98,13 +98,10 @@ class Runner:
 
     def meets_tolerance(self) -> bool:
         """Check every row. The worst becomes the witness, the one row that the kernel watches."""
-        data, rows = self._examples.data, self._examples.rows
-        if data.weights is not None:
-            rows = rows[data.weights[rows] > 0]
-        errors = self._state.evaluator.row_errors(data, rows, self._course.n_jobs)
-        worst = errors.argmax()
-        self._witness[0] = rows[worst]
-        return float(errors[worst]) < self._course.tolerance
+        self._witness[0], error = self._state.evaluator.worst_row(
+            self._examples, self._course.n_jobs
+        )
+        return error < self._course.tolerance
 
     def as_step(self) -> Callable[[Data], float] | None:
         """One epoch as a function of data shaped like the examples, if it is brief.
@@ -113,7 +110,11 @@ class Runner:
         """
         if self._n_rows * self._row_cycles > _STRETCH_CYCLES_WORTH_A_TEAM:
             return None
-        state, learner, job = self._state, self._state.learner(1.0), self._job(self._n_rows, 1)
+        state, learner, job = (
+            self._state,
+            self._state.learner(self._examples, self._n_rows),
+            self._job(self._n_rows, 1),
+        )
         kernel, net, work = self._kernel(learner), state.net, self._work
         start, rest = job.progress.view(np.int64), job[1:]
 
@@ -207,10 +208,4 @@ def mean_gradient(state: State, examples: Examples, n_jobs: int | None) -> tuple
     gradient = state.layout.zeros()
     with Runner(state, examples, Course(1, len(examples.rows), n_jobs=n_jobs)) as runner:
         runner.run_until(1, state.observer(gradient))
-    gradient /= total_weight(examples)
     return float(runner.errors[0][0]), gradient
-
-
-def total_weight(examples: Examples) -> float:
-    weights = examples.data.weights
-    return len(examples.rows) if weights is None else float(weights[examples.rows].sum())

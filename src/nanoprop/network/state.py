@@ -1,5 +1,6 @@
 """Everything about a net that training reads or changes."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 
@@ -66,8 +67,11 @@ class State:
         is_special = self.dropout or has_scales or isinstance(self.optimizer, LBFGS)
         return not (is_special or examples.is_sparse)
 
-    def learner(self, weight_unit: float) -> Learner:
-        l2 = self.l2 / weight_unit if self.l2_per_batch else self.l2
+    def learner(self, examples: Examples, batch_size: int) -> Learner:
+        weights, weight_divisor = examples.data.weights, 0.0
+        if batch_size == 1 and weights is not None and not self.l2_per_batch:
+            weight_divisor = float(weights[examples.weighted_rows()].mean())
+        l2 = self.l2 / examples.weight_unit if self.l2_per_batch else self.l2
         first, second = self.moments
         return Learner(
             rule=self.optimizer.rule(),
@@ -77,6 +81,7 @@ class State:
             second=second,
             l2=l2,
             l2_per_batch=self.l2_per_batch,
+            weight_divisor=weight_divisor,
             dropout=self.dropout,
             seed=self.seed,
             scales=self.layout.scales,
@@ -84,7 +89,7 @@ class State:
         )
 
     def observer(self, gradient: Array) -> Learner:
-        """A learner that sums the plain gradient into `gradient`, and changes nothing else."""
+        """A learner that writes the plain gradient into `gradient`, and changes nothing else."""
         return Learner(
             rule=Rule(NO_UPDATE, 0.0),
             clock=self.clock.copy(),
@@ -93,6 +98,7 @@ class State:
             second=None,
             l2=0.0,
             l2_per_batch=False,
+            weight_divisor=0.0,
             dropout=0.0,
             seed=0,
             scales=0,
@@ -100,8 +106,8 @@ class State:
         )
 
     def workspace(self, capacity: int, is_sparse: bool, workers: int) -> Workspace:
-        """Room to train in, kept for the next call of the same shape."""
-        key, kept = (capacity, is_sparse, workers), self._workspace
+        """Room to train in, kept for this thread's next call of the same shape."""
+        key, kept = (capacity, is_sparse, workers, threading.get_ident()), self._workspace
         if kept is None or kept[0] != key:
             kept = key, self.layout.workspace(capacity, is_sparse=is_sparse, workers=workers)
             self._workspace = kept

@@ -44,7 +44,8 @@ class _Referee:
             self._best_error, self._best_epoch = watched, epoch
             if validation is not None:
                 self.best_parameters = self._state.parameters.copy()
-        if callback is not None and callback(epoch, error):
+        answer = None if callback is None else callback(epoch, error)
+        if isinstance(answer, bool | np.bool_) and answer:  # not just anything truthy
             return "callback"
         if patience is not None and epoch - self._best_epoch >= patience:
             return "patience"
@@ -69,12 +70,13 @@ def train(state: State, examples: Examples, course: Course, oversight: Oversight
                 )
                 errors = np.concatenate(runner.errors or [np.empty(0)])
         except DivergenceError:
+            referee.best_parameters = None
             state.start_over(start)
             raise
-        converged = stop == "tolerance"
-        if referee.best_parameters is not None:
-            state.parameters[:] = referee.best_parameters
-            converged = course.tolerance > 0 and runner.meets_tolerance()
+        finally:  # also after Ctrl-C
+            if referee.best_parameters is not None:
+                state.parameters[:] = referee.best_parameters
+        converged = course.tolerance > 0 and runner.meets_tolerance()
     return History(errors, np.array(referee.validation_errors), len(errors), stop, converged)
 
 
@@ -105,7 +107,7 @@ def _descend(
         if isinstance(state.optimizer, LBFGS):
             raise ValueError("LBFGS cannot take over during training. Call train again instead.")
         goal = runner.epoch + 1 if referee else course.epochs
-        converged = runner.run_until(goal, state.learner(examples.weight_unit))
+        converged = runner.run_until(goal, state.learner(examples, course.batch_size))
         state.penalty = runner.penalty
         stop = referee.judge(goal - 1, float(runner.errors[-1][-1])) if referee else None
         if converged:

@@ -29,8 +29,10 @@ def assign(views: Sequence[Array], values: Iterable[Any]) -> None:
     given, needed = [array.shape for array in arrays], [view.shape for view in views]
     if given != needed:
         raise ValueError(f"The arrays have the shapes {given}, but the net needs {needed}.")
-    if not all(np.isfinite(array).all() for array in arrays):
-        raise ValueError("Weights and biases must be finite.")
+    if not all(
+        (abs(a) <= np.finfo(view.dtype).max).all() for a, view in zip(arrays, views, strict=True)
+    ):
+        raise ValueError("Weights and biases must be finite in the net's dtype.")
     for view, array in zip(views, arrays, strict=True):
         view[...] = array
 
