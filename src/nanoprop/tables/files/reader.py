@@ -16,7 +16,7 @@ import polars as pl
 
 from nanoprop.memory import require_memory
 from nanoprop.storage import StrPath
-from nanoprop.tables.columns import Schema
+from nanoprop.tables.columns import Column, Schema
 from nanoprop.tables.files.layout import find_layout, unnamed
 from nanoprop.tables.files.options import STANDARD_INPUT, ReadOptions
 from nanoprop.tables.files.records import (
@@ -28,11 +28,12 @@ from nanoprop.tables.files.rows import data_rows
 from nanoprop.tables.files.text import text_records
 from nanoprop.tables.frames import Frame, Spelling
 from nanoprop.tables.limits import check_width
-from nanoprop.tables.numbers import proven_mark
+from nanoprop.tables.numbers import doubtful_numbers, likely_mark, proven_mark
 from nanoprop.tables.words import fold, listed
 
 _PART_CELLS = 400_000
 _OTHER_MARK = {".": ",", ",": "."}
+_AT_ODDS = {".": ";", ",": ","}  # for each decimal mark, the separator that speaks for the other
 _GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -51,6 +52,7 @@ class TableFile:
         self.notes: list[str] = []
         self._names: tuple[str, ...] = ()
         self._named = True
+        self._keep_empty = False
         self._spelling = Spelling(self.options.decimal, self.options.date_format or "")
 
     def read(self, expected: Iterable[str] = ()) -> Frame:
@@ -69,7 +71,8 @@ class TableFile:
         return self._matched(self.read(_names_of(schema)), schema)
 
     def parts_for(self, schema: Schema) -> Iterator[Frame]:
-        """The same, a part at a time, in flat memory."""
+        """The same, a part at a time, in flat memory. Empty rows stay, so that results line up."""
+        self._keep_empty = True
         parts = self._parts(_names_of(schema))
         part = next(parts)
         widths = (len(schema.header), len(schema.columns), len(schema.inputs))
@@ -77,11 +80,13 @@ class TableFile:
         untrimmed = self._frame(part, trim=False)
         trimmed = self._frame(part, trim=trim)
         positions = [untrimmed.names.index(name) for name in trimmed.names]
-        first = self._matched(trimmed, schema)
-        yield first
+        frame = self._matched(trimmed, schema)
+        yield frame
         for part in parts:
             kept = [part[position] for position in positions]
-            yield replace(first, rows=len(part[0]), native=kept.__getitem__)
+            frame = replace(frame, rows=len(part[0]), native=kept.__getitem__)
+            frame = _with_changed_mark(frame, schema)
+            yield frame
 
     def _matched(self, frame: Frame, schema: Schema) -> Frame:
         named = schema.name_columns(frame)
@@ -154,7 +159,7 @@ class TableFile:
         options = replace(self.options, separator=self._spelling.separator[:1] or None)
         layout = find_layout(sample, options, expected=expected, notes=self.notes)
         self._names, self._named = layout.names, layout.header is not None
-        rows = data_rows(chain(sample, records), layout, self.notes)
+        rows = data_rows(chain(sample, records), layout, self.notes, keep_empty=self._keep_empty)
         while batch := list(islice(rows, _part_rows(layout.width))):
             yield [pl.Series(cells, dtype=pl.String) for cells in zip(*batch, strict=True)]
 
@@ -236,8 +241,23 @@ def _with_changed_mark(frame: Frame, schema: Schema) -> Frame:
         and proven_mark(cells, column.unit) == _OTHER_MARK[column.decimal]
         for column, cells in texts
     )
-    if frame.spelling.decimal or not changed:
+    suspect = [(c, cells) for c, cells in texts if frame.spelling.separator == _AT_ODDS[c.decimal]]
+    if frame.spelling.decimal or not (changed or suspect):
         return frame
     marks = {mark for column, cells in texts if (mark := proven_mark(cells, column.unit))}
-    decimal = marks.pop() if len(marks) == 1 else None
+    if not marks:
+        for column, cells in suspect:
+            _refuse_doubtful_mark(column, cells)
+    holds_for_all = len(marks) == 1 and (changed or len(suspect) == len(texts))
+    decimal = marks.pop() if holds_for_all else None
     return replace(frame, spelling=frame.spelling._replace(decimal=decimal))
+
+
+def _refuse_doubtful_mark(column: Column, cells: pl.Series) -> None:
+    other = _OTHER_MARK[column.decimal]
+    doubtful = doubtful_numbers(cells.filter(cells.str.contains(other, literal=True)), column.unit)
+    if doubtful and likely_mark(cells, doubtful, _AT_ODDS[column.decimal]) == other:
+        raise ValueError(
+            f"column {column.name!r} had {column.decimal!r} as its decimal mark in training, but "
+            f"in {doubtful[0]!r} it could be {other!r}; give it with --decimal . or --decimal ,"
+        )

@@ -14,13 +14,20 @@ from nanoprop.tables.files.records import (
 from nanoprop.tables.words import counted, fold
 
 _TOTAL = re.compile(r"((grand |overall )?totals?|sum|summe|gesamt)\s*:?")
+_EMPTY = "with no cell filled"
 
 
-def data_rows(records: Iterable[Record], layout: Layout, notes: list[str]) -> Iterator[list[str]]:
-    """The cells of each row, `layout.width` of them."""
+def data_rows(
+    records: Iterable[Record], layout: Layout, notes: list[str], *, keep_empty: bool
+) -> Iterator[list[str]]:
+    """The cells of each row, `layout.width` of them.
+
+    With `keep_empty`, a row of empty cells keeps its place, unless no filled row follows it.
+    """
     passed: dict[str, list[int]] = {}  # for each reason, the first line and the count
     header = layout.header.cells if layout.header else None
     last: Record | None = None  # held back, since the last row may be one of totals
+    empty: list[int] = []  # the lines of the empty rows since `last`
     totals_seen = 0
     for record in records:
         cells = record.cells
@@ -29,13 +36,21 @@ def data_rows(records: Iterable[Record], layout: Layout, notes: list[str]) -> It
         ordinary = len(cells) == layout.width and cells[0].strip() and cells != header
         if not ordinary or cells[0][0] == "#":
             if reason := _reason_to_pass(record, layout):
-                passed.setdefault(reason, [record.line, 0])[1] += 1
+                if keep_empty and reason == _EMPTY:
+                    empty.append(record.line)
+                else:
+                    passed.setdefault(reason, [record.line, 0])[1] += 1
                 continue
             record = Record(record.line, (cells + [""] * layout.width)[: layout.width])
         if last is not None:
             totals_seen += _names_a_total(last.cells)
             yield last.cells
+        while empty:
+            empty.pop()
+            yield [""] * layout.width
         last = record
+    if empty:
+        passed[_EMPTY] = [empty[0], len(empty)]
     if last is not None:
         if not totals_seen and last.line > layout.first_line + 2 and _is_totals(last.cells):
             passed["of totals"] = [last.line, 1]
@@ -54,7 +69,7 @@ def _reason_to_pass(record: Record, layout: Layout) -> str:
     if not filled(cells):
         if width == 1 and cells == [""]:  # how a gap in a single column is written
             return ""
-        return "with no cell filled" if len(cells) > 1 else "blank"
+        return _EMPTY if len(cells) > 1 or width == 1 else "blank"
     if layout.header and cells[:width] == layout.header.cells and not all(map(is_value, cells)):
         return "with the header again"
     if is_comment(cells) and width > 1 and (len(cells) != width or len(filled(cells)) == 1):

@@ -66,7 +66,8 @@ def _lines(file: BinaryIO, encoding: str | None, notes: list[str]) -> Iterator[s
 
 
 def _encoding_of(file: BinaryIO) -> str:
-    head = file.read(_ENCODING_BYTES)
+    blocks = iter(lambda: file.read(_ENCODING_BYTES), b"")
+    head = next((block for block in blocks if not block.isascii()), b"")  # ASCII tells nothing
     file.seek(0)
     if len(head) == _ENCODING_BYTES:  # end on a whole character, in UTF-16 too
         head = head[: (head.rfind(b"\n") + 2) // 2 * 2]
