@@ -270,3 +270,19 @@ def test_a_layer_is_not_loaded_into_a_class_that_has_changed(layer, monkeypatch)
     saved = pickle.dumps(layer)
     monkeypatch.setitem(globals(), "Clumsy", type("Clumsy", (Unit,), {}))
     assert "other fields or vectors" in message_of(pickle.loads, saved)
+
+
+def test_a_negative_power_of_an_int_is_never_rounded_to_zero(monkeypatch):
+    class Power(Unit):
+        def by_operator(self, base, exponent):
+            return base**exponent
+
+        def by_function(self, base, exponent):
+            return pow(base, exponent)
+
+    monkeypatch.setenv("NANOPROP_INTERPRET", "0")
+    layer = Layer(Power, 1)
+    for power in (layer.by_operator, layer.by_function):
+        assert [power(2, 3)[0], power(2.0, -1)[0], power(-1, -3)[0]] == [8, 0.5, -1]
+        with pytest.raises(UnitError, match=r"Power\.by_.* Make the base a float"):
+            power(2, -1)

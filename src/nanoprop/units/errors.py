@@ -73,5 +73,6 @@ def not_a_number(parameter: str, got: str) -> str:
 OUT_OF_RANGE = "vector index out of range"
 UNEQUAL_LENGTHS = "the two vectors differ in length"
 NOT_WHOLE = "an int cannot hold this value. Round it, or declare a float."
+NEGATIVE_POWER = "an int cannot take a negative power. Make the base a float, as in 2.0 ** -n."
 READ_ONLY = "Inputs are read-only in a synchronous method. Write to the unit's own fields."
 BAD_RESULT = "a layer's method must return None, or always a number, or always a tuple of numbers."

@@ -2,6 +2,7 @@
 
 import builtins
 import linecache
+import operator
 import re
 import sysconfig
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from types import CodeType
 from typing import Any
 
 import numba
-from numba.core import callconv, compiler, cpu, ir, lowering, typed_passes
+from numba.core import callconv, cgutils, compiler, cpu, ir, lowering, typed_passes
 from numba.core.compiler_machinery import register_pass
 from numba.core.errors import ForceLiteralArg, TypingError
 
@@ -109,6 +110,27 @@ class _Lower(lowering.Lower):
             super().lower_inst(inst)
         except (TypingError, NotImplementedError) as error:
             raise TypingError(str(error), loc=inst.loc) from None
+
+    def lower_binop(self, resty: Any, expr: Any, op: Any) -> Any:
+        if op is operator.pow:
+            self._require_whole_power(resty, [expr.lhs, expr.rhs])
+        return super().lower_binop(resty, expr, op)
+
+    def lower_call(self, resty: Any, expr: Any) -> Any:
+        if getattr(self.typeof(expr.func.name), "typing_key", None) is pow and len(expr.args) == 2:
+            self._require_whole_power(resty, expr.args)
+        return super().lower_call(resty, expr)
+
+    def _require_whole_power(self, result_type: Any, operands: list[Any]) -> None:
+        """Numba's power of two ints is an int, so 2 ** -1 would be 0."""
+        if not isinstance(result_type, numba.types.Integer):
+            return
+        builder = self.builder
+        base, exponent = (self._cast_var(operand, numba.int64) for operand in operands)
+        shrinks = builder.and_(*(builder.icmp_signed("!=", base, base.type(n)) for n in (1, -1)))
+        is_fraction = builder.and_(shrinks, cgutils.is_neg_int(builder, exponent))
+        with cgutils.if_unlikely(builder, is_fraction):
+            self.call_conv.return_user_exc(builder, errors.UnitError, (errors.NEGATIVE_POWER,))
 
     def _keep_type_of_value(self, inst: Any) -> None:
         """Numba would cast the value first, and so drop a fraction without a word."""
