@@ -4,6 +4,7 @@ import pytest
 from nanoprop.tables.files import reader, text
 from nanoprop.tables.files.options import ReadOptions
 from nanoprop.tables.files.reader import TableFile
+from nanoprop.tables.writing import check_csv_name
 from tests.tables.helpers import cells_of, saved, trained_on
 
 POINTS = "a,b,y\n1.5,2,3\n2.5,7,4\n3.5,5,9\n"
@@ -61,3 +62,25 @@ def test_the_first_accent_may_come_late(tmp_path, monkeypatch, encoding):
     monkeypatch.setattr(text, "_ENCODING_BYTES", 256)
     content = "size,town\n" + "1,Bern\n" * 100 + "2,Zürich\n"
     assert cells_of(saved(tmp_path, content.encode(encoding)))[0]["town"][-1] == "Zürich"
+
+
+@pytest.mark.parametrize(
+    ("later", "values"),
+    [
+        ("firm,a\nEsso,1\nEsso,2\nEsso,3\nEsso,4\nTotal,5\n", [1, 2, 3, 4, 5]),
+        ("firm,a\nEsso,unknown\nEsso,2\nEsso,3\nEsso,4\n", [np.nan, 2, 3, 4]),
+    ],
+)
+def test_a_row_with_a_trained_category_is_neither_totals_nor_units(tmp_path, later, values):
+    training = "a,firm,y\n1.5,Total,3\n2.5,Esso,4\n3.5,Total,9\n4.5,Esso,2\n"
+    np.testing.assert_array_equal(first_input(tmp_path, training, later), values)
+
+
+def test_a_needed_name_that_stands_twice_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="more than one column is named 'a'"):
+        first_input(tmp_path, POINTS, "a,b,a\n1,2,3\n")
+
+
+def test_predictions_are_not_saved_under_another_formats_name(tmp_path):
+    with pytest.raises(ValueError, match=r"out\.csv"):
+        check_csv_name(tmp_path / "out.xlsx")

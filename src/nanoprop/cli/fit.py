@@ -99,7 +99,7 @@ def fit(
     from nanoprop.search import Options, SearchInterrupted, TrainingTable, search
     from nanoprop.tables.files.reader import TableFile
     from nanoprop.tables.training import Roles, prepare
-    from nanoprop.tables.writing import check_outputs
+    from nanoprop.tables.writing import check_csv_name, check_outputs
 
     if example == (data is not None):
         raise ValueError("give a DATA file to fit, or else --example to try the penguins")
@@ -107,6 +107,7 @@ def fit(
         data, target = str(PENGUINS), target or [PENGUINS_TARGET]
         say(f"Fitting {PENGUINS_CREDIT}.")
     output = output or _model_path(data)
+    check_csv_name(predictions)
     check_outputs([output, predictions], inputs=[data])
     options = Options(
         trials=trials,

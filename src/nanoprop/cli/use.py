@@ -45,9 +45,10 @@ def predict(
     from nanoprop.storage import atomic_write
     from nanoprop.tables.columns import Notes, describe_notes
     from nanoprop.tables.files.reader import TableFile
-    from nanoprop.tables.writing import check_outputs, write_csv
+    from nanoprop.tables.writing import check_csv_name, check_outputs, write_csv
 
     output = None if output == Path("-") else output
+    check_csv_name(output)
     check_outputs([output], inputs=[model_path, data])
     model = Model.load(model_path)
     file, notes = TableFile(data, reading), Notes()

@@ -37,6 +37,11 @@ def _as_text(column: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(runs, text).replace("", None)
 
 
+def check_csv_name(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".gz", ".json"):
+        raise ValueError(f"predictions are written as CSV; name the file {path.stem}.csv")
+
+
 def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     sources = [source for source in inputs if source is not None]

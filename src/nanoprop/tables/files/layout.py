@@ -15,7 +15,7 @@ from nanoprop.tables.files.records import (
     unpaired,
 )
 from nanoprop.tables.limits import check_width
-from nanoprop.tables.words import counted, listed, tidy
+from nanoprop.tables.words import counted, fold, listed, tidy
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,12 @@ class Layout:
     width: int
     header: Record | None
     first_line: int  # of the data
+    categories: frozenset[str]  # folded; a row that holds one of these is data
+
+    @cached_property
+    def repeated_names(self) -> set[str]:
+        counts = Counter(map(tidy, self.header.cells if self.header else ()))
+        return {name for name, count in counts.items() if count > 1}
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -45,7 +51,12 @@ def unnamed(position: int) -> str:
 
 
 def find_layout(
-    sample: list[Record], options: ReadOptions, *, expected: frozenset[str], notes: list[str]
+    sample: list[Record],
+    options: ReadOptions,
+    *,
+    expected: frozenset[str],
+    categories: frozenset[str],
+    notes: list[str],
 ) -> Layout:
     """`expected` holds the folded names of columns that the file should have."""
     records = [record for record in sample if record.broken or filled(record.cells)]
@@ -71,16 +82,21 @@ def find_layout(
     if not header:
         if options.header is None:
             notes.append(f"line {first.line} is read as data, not names; --header says otherwise")
-        return Layout(width, None, first.line)
+        return Layout(width, None, first.line, categories)
 
     names = _fit_header(first, body, options.separator)
-    if start + 1 < len(records) and body.is_second_header(records[start + 1].cells):
+    second = records[start + 1].cells if start + 1 < len(records) else None
+    if (
+        second is not None
+        and categories.isdisjoint(map(fold, second))
+        and body.is_second_header(second)
+    ):
         start += 1
         notes.append(
             f"line {records[start].line} is read as part of the header, not as data: "
             f"{listed(filled(records[start].cells), 4)}"
         )
-    return Layout(width, Record(first.line, names), records[start].line + 1)
+    return Layout(width, Record(first.line, names), records[start].line + 1, categories)
 
 
 def _find_start(records: list[Record], body: Body) -> tuple[int, bool | None]:

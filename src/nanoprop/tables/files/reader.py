@@ -53,6 +53,8 @@ class TableFile:
         self._names: tuple[str, ...] = ()
         self._named = True
         self._keep_empty = False
+        self._categories: frozenset[str] = frozenset()
+        self._repeated_names: set[str] = set()
         self._spelling = Spelling(self.options.decimal, self.options.date_format or "")
 
     def read(self, expected: Iterable[str] = ()) -> Frame:
@@ -68,12 +70,12 @@ class TableFile:
 
     def read_for(self, schema: Schema) -> Frame:
         """The whole table, matched to a model's schema."""
-        return self._matched(self.read(_names_of(schema)), schema)
+        return self._matched(self.read(self._expect(schema)), schema)
 
     def parts_for(self, schema: Schema) -> Iterator[Frame]:
         """The same, a part at a time, in flat memory. Empty rows stay, so that results line up."""
         self._keep_empty = True
-        parts = self._parts(_names_of(schema))
+        parts = self._parts(self._expect(schema))
         part = next(parts)
         widths = (len(schema.header), len(schema.columns), len(schema.inputs))
         trim = not self._named and len(part) not in widths
@@ -88,7 +90,17 @@ class TableFile:
             frame = _with_changed_mark(frame, schema)
             yield frame
 
+    def _expect(self, schema: Schema) -> list[str]:
+        """Note the schema's categories, and give the names of its inputs."""
+        self._categories = frozenset(fold(str(level)) for c in schema.inputs for level in c.levels)
+        return [column.name for column in schema.inputs]
+
     def _matched(self, frame: Frame, schema: Schema) -> Frame:
+        for column in schema.inputs:
+            if column.name in self._repeated_names and f"{column.name}.1" not in schema.header:
+                raise ValueError(
+                    f"more than one column is named {column.name!r}; rename the others"
+                )
         named = schema.name_columns(frame)
         if named.names != frame.names:
             self.notes.append(f"the columns are taken by position, as {listed(named.names)}")
@@ -157,7 +169,10 @@ class TableFile:
     def _record_parts(self, records: Iterator[Record], expected: frozenset[str]) -> Iterator[Part]:
         sample = sample_of(records, size=lambda r: len(r.cells), filled=lambda r: filled(r.cells))
         options = replace(self.options, separator=self._spelling.separator[:1] or None)
-        layout = find_layout(sample, options, expected=expected, notes=self.notes)
+        layout = find_layout(
+            sample, options, expected=expected, categories=self._categories, notes=self.notes
+        )
+        self._repeated_names = layout.repeated_names
         self._names, self._named = layout.names, layout.header is not None
         rows = data_rows(chain(sample, records), layout, self.notes, keep_empty=self._keep_empty)
         while batch := list(islice(rows, _part_rows(layout.width))):
@@ -225,10 +240,6 @@ def _magic(file: BinaryIO) -> bytes:
 
 def _part_rows(width: int) -> int:
     return max(200, min(_PART_CELLS // max(width, 1), 50_000))
-
-
-def _names_of(schema: Schema) -> list[str]:
-    return [column.name for column in schema.inputs]
 
 
 def _with_changed_mark(frame: Frame, schema: Schema) -> Frame:

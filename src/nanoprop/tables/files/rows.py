@@ -52,7 +52,7 @@ def data_rows(
     if empty:
         passed[_EMPTY] = [empty[0], len(empty)]
     if last is not None:
-        if not totals_seen and last.line > layout.first_line + 2 and _is_totals(last.cells):
+        if not totals_seen and last.line > layout.first_line + 2 and _is_totals(last.cells, layout):
             passed["of totals"] = [last.line, 1]
         else:
             yield last.cells
@@ -91,6 +91,8 @@ def _names_a_total(cells: list[str]) -> bool:
     return _TOTAL.fullmatch(cells[0].strip().lower()) is not None
 
 
-def _is_totals(cells: list[str]) -> bool:
+def _is_totals(cells: list[str], layout: Layout) -> bool:
     label, *rest = filled(cells) or [""]
+    if fold(label) in layout.categories:
+        return False
     return bool(_TOTAL.fullmatch(fold(label)) and rest) and all(map(is_value, rest))
