@@ -17,7 +17,7 @@ from nanoprop.model.record import Curve, Evaluation, Record, Trial
 from nanoprop.tables.encoding import Columns, Floats, floats, row_blocks, stack
 from nanoprop.tables.frames import as_frame
 
-_IMPORTANCE_WORK = 1e9  # multiplications: some hundredths of a second
+_IMPORTANCE_WORK = 2e8  # multiplications: about a hundredth of a second
 _IMPORTANCE_ROWS = (32, 512)  # fewest and most
 
 
