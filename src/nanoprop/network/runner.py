@@ -136,8 +136,9 @@ class Runner:
         if is_timed and not foreman.trusts_team():
             rows = min(rows, self._rows_in(_TRIAL_STRETCH_CYCLES))
 
-        job, before, began = self._job(rows, workers), self._now, time.perf_counter()
-        status = self._call(learner, job)
+        kernel, job = self._kernel(learner), self._job(rows, workers)
+        before, began = self._now, time.perf_counter()
+        status = self._call(kernel, learner, job)
         self._now = Progress(*self._progress.item())
         ended = self._now.epoch - before.epoch
         if is_timed and status != DIVERGED:
@@ -189,8 +190,7 @@ class Runner:
         by_row = by_row and self._state.learns_by_row(self._examples)
         return (train_rows if by_row else train_batches)[self._state.layout.dtype]
 
-    def _call(self, learner: Learner, job: Job) -> int:
-        kernel = self._kernel(learner)
+    def _call(self, kernel: Callable[..., int], learner: Learner, job: Job) -> int:
         arguments = self._state.net, learner, self._work, self._examples.data, job
         if job.workers == 1:
             return kernel(*arguments, 0)

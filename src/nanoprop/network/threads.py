@@ -10,8 +10,9 @@ from typing import Any
 
 from nanoprop.network.checks import check_count
 
-# A team may fall this far behind one thread, out of what it has gained, before it is sent to rest.
-_MOST_CREDIT = 0.05
+# Seconds that a team may fall behind one thread before it is sent to rest: at first enough to wake
+# a sleeping core, and later some of what it has gained.
+_FIRST_CREDIT, _MOST_CREDIT = 0.005, 0.05
 _REST_PER_SECOND_LOST = 30
 
 
@@ -72,20 +73,23 @@ class Foreman:
 
     def __init__(self) -> None:
         self._solo_pace: float | None = None
-        self._credit = 0.0
+        self._credit = _FIRST_CREDIT
+        self._is_tried = False
         self._rest_until = 0.0
 
     def wants_team(self) -> bool:
         return self._solo_pace is not None and time.perf_counter() >= self._rest_until
 
     def trusts_team(self) -> bool:
-        return self._credit > 0
+        """Whether to risk a long stretch of work on it."""
+        return self._is_tried and self._credit > _FIRST_CREDIT / 2
 
     def record(self, workers: int, seconds: float, cycles: float) -> None:
         if workers == 1 or self._solo_pace is None:
             self._solo_pace = seconds / cycles
             return
         self._credit = min(self._credit + cycles * self._solo_pace - seconds, _MOST_CREDIT)
+        self._is_tried = self._credit >= 0
         if self._credit < 0:
-            self._rest_until = time.perf_counter() - self._credit * _REST_PER_SECOND_LOST
-            self._credit = 0.0
+            lost, self._credit = _FIRST_CREDIT - self._credit, _FIRST_CREDIT
+            self._rest_until = time.perf_counter() + lost * _REST_PER_SECOND_LOST
