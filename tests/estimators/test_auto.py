@@ -131,3 +131,23 @@ def test_verbose_reports_on_standard_error_only(capsys):
     output, errors = capsys.readouterr()
     assert not output
     assert "trials done: 1" in errors
+
+
+def test_splits_that_mix_a_group_are_refused():
+    X, y = curve(100)
+    with pytest.raises(ValueError, match="group on both sides"):
+        AutoRegressor(cv=TimeSeriesSplit().split(X), **SMALL).fit(X, y, groups=np.arange(100) % 7)
+
+
+def test_one_categorical_name_is_not_read_letter_by_letter():
+    X, y = curve(100)
+    columns = {"a": X[:, 0], "b": X[:, 1], "ab": np.arange(100) % 3}
+    model = AutoRegressor(categorical="ab", **SMALL).fit(columns, y).model_
+    assert [column.kind for column in model.schema.inputs] == ["number", "number", "category"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_every_listed_size_that_fits_the_limit_is_tried(seed):
+    space = {"hidden_layer_sizes": [(2,), (20, 20)], "epochs": [2], "encoding": ["plain"]}
+    auto = AutoRegressor(space=space, max_parameters=1000, random_state=seed).fit(*curve(100))
+    assert {tuple(row["hidden_layer_sizes"]) for row in auto.leaderboard_} == {(2,), (20, 20)}

@@ -125,3 +125,9 @@ def test_weights_decide_between_rows_that_disagree():
     y = (np.arange(200) // 20 % 2).astype(float)
     model = run(table_of(X, y, "regression", sample_weight=1 + 8 * y), trials=1).model
     assert model.predict(X).mean() == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_noisy_grid_is_validated_and_not_learnt_by_heart():
+    X = np.array(list(product(range(6), repeat=3)))
+    y = X[:, 0] - 2.5 + 2 * np.random.default_rng(0).normal(size=len(X)) > 0
+    assert score_of(run(table_of(X, y, "classification"), trials=2)).score < 0.85

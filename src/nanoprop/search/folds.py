@@ -65,7 +65,8 @@ def _is_exact(table: TrainingTable) -> bool:
     inputs = np.array([column[rows] for column in table.columns], float)
     levels = [len(np.unique(values)) for values in inputs]
     distinct_rows = np.unique(inputs, axis=1).shape[1]
-    return max(levels) < len(rows) and math.prod(levels) == distinct_rows == len(rows)
+    # Only a truth table: a grid with more levels is as likely a noisy experiment.
+    return max(levels) <= 2 and math.prod(levels) == distinct_rows == len(rows)
 
 
 def _ranks(values: NDArray[Any], what: str) -> NDArray[np.intp]:
@@ -143,6 +144,12 @@ def _given_folds(pairs: Sequence[tuple[ArrayLike, ArrayLike]], table: TrainingTa
             raise ValueError(f"Split {number} of cv needs rows both to train and to validate.")
         if np.isin(validation, training).any():
             raise ValueError(f"Split {number} of cv validates on rows that it trains on.")
+        groups = table.groups
+        if groups is not None and not set(groups[training]).isdisjoint(groups[validation]):
+            raise ValueError(
+                f"Split {number} of cv has a group on both sides. Use a splitter that keeps groups "
+                "whole, such as GroupKFold, or a number of folds."
+            )
         folds.append(Fold(training, validation))
     if not folds:
         raise ValueError("cv holds no splits. Give a number of folds, a splitter or index pairs.")

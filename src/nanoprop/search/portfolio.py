@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -79,8 +80,9 @@ class Proposer:
         self._most_work = _MOST_GROWTH * max(map(problem.work, self._portfolio))
         self._limit = options.max_parameters or math.inf
         # A limit too tight for an unshrunk net per fold is better spent on one net.
-        first_size = problem.parameters(self._start(0, next(space.draws(options.seed))))
-        self.single = not options.ensemble or self._limit < len(problem.folds) * first_size
+        grid = islice(space.draws(options.seed), min(space.combinations, _MAX_GRID))
+        largest = max(problem.parameters(self._start(0, chosen)) for chosen in grid)
+        self.single = not options.ensemble or self._limit < len(problem.folds) * largest
         self._net_limit = self._limit if self.single else self._limit / len(problem.folds)
         self._opening = self._opening_settings()
         self.default_trials = len(self._opening)

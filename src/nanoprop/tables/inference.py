@@ -36,6 +36,7 @@ def infer_schema(data: Any, categorical: Collection[str | int] | None = None) ->
     hold. A numeric array is taken as it is: each of its other columns is a number.
     """
     frame = as_frame(data)
+    categorical = [categorical] if isinstance(categorical, str) else categorical
     chosen = {_position(frame, key) for key in (() if categorical is None else categorical)}
     typist = Typist(frame, categorical=chosen)
     schema = typist.schema()
