@@ -167,7 +167,11 @@ def with_sklearn(case, X, Y, epochs):
     def job():
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             mlp = kind(
-                case.sizes[1:-1], activation=case.activation, alpha=0, random_state=0, **settings
+                hidden_layer_sizes=case.sizes[1:-1],
+                activation=case.activation,
+                alpha=0,
+                random_state=0,
+                **settings,
             ).fit(X, y)
         return lambda: loss_with(case, mlp.coefs_, mlp.intercepts_, X, Y)
 
@@ -177,7 +181,7 @@ def with_sklearn(case, X, Y, epochs):
 def workload(case):
     """About 16,000 rows, and enough epochs to hide start-up costs."""
     X, Y = teacher_data(case.sizes, 16_000 // case.batch * case.batch, case.output)
-    return X, Y, int(np.clip(min(case.batch / 16, 500_000 / case.flops), 2, 12))
+    return X, Y, int(np.clip(min(case.batch / 2, 1_000_000 / case.flops), 3, 30))
 
 
 def against_peers(cases):

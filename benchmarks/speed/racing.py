@@ -27,6 +27,8 @@ def race(case: str, work: int, jobs: dict[str, Callable], rounds: int = 5) -> Ra
     results = {name: job() for name, job in jobs.items()}
     for _ in range(rounds):
         for name, job in jobs.items():
+            if _is_hopeless(name, seconds):
+                continue
             time.sleep(0.15)  # the last contender's threads may still be spinning
             start = time.perf_counter()
             job()
@@ -35,6 +37,12 @@ def race(case: str, work: int, jobs: dict[str, Callable], rounds: int = 5) -> Ra
     if losses and not max(losses.values()) < MOST_UNLIKE_LOSS * min(losses.values()):
         raise SystemExit(f"{case}: the contenders did not reach a like loss: {losses}")
     return Race(case, {n: 1e9 * min(s) / work for n, s in seconds.items()}, losses)
+
+
+def _is_hopeless(name, seconds):
+    """A peer five times slower than another is not worth timing twice."""
+    peers = [min(times) for peer, times in seconds.items() if peer != US and times]
+    return name != US and bool(seconds[name]) and min(seconds[name]) > 5 * min(peers)
 
 
 def teacher_data(sizes, rows, output="identity", dtype=np.float32):
