@@ -9,7 +9,7 @@ from nanoprop.network.examples import Examples
 from nanoprop.network.history import DivergenceError, Stop
 from nanoprop.network.layout import Array
 from nanoprop.network.optimizers import LBFGS
-from nanoprop.network.runner import Course, mean_gradient
+from nanoprop.network.runner import Course, Runner, mean_gradient
 from nanoprop.network.state import State
 from nanoprop.network.threads import SerialBlas
 
@@ -26,11 +26,15 @@ class _Objective:
         self._l2 = state.l2
         if state.l2_per_batch:
             self._l2 /= examples.total_weight()
+        self._places = state.layout.pack(np.arange(state.layout.size))
+        self._gradient = state.layout.zeros()
+        runner = Runner(state, examples, Course(1, len(examples.rows)))
+        self._quick_pass = runner.as_step(state.observer(self._gradient))
         self.first_error: float | None = None
 
     def place(self, point: Array) -> None:
         with np.errstate(over="ignore"):
-            self._state.layout.unpack(point, self._state.parameters)
+            self._state.parameters[self._places] = point
 
     def penalty(self, point: Array) -> float:
         weights = point[: self._n_weights]
@@ -39,7 +43,10 @@ class _Objective:
     def __call__(self, point: Array) -> tuple[float, Array]:
         self.place(point)
         try:
-            error, gradient = mean_gradient(self._state, self._examples, self._n_jobs)
+            if self._quick_pass:
+                error, gradient = self._quick_pass(self._examples.data), self._gradient
+            else:
+                error, gradient = mean_gradient(self._state, self._examples, self._n_jobs)
         except DivergenceError:
             if self.first_error is None:
                 raise
@@ -47,7 +54,7 @@ class _Objective:
             return self._examples.data.error_limit, np.zeros_like(point)
         if self.first_error is None:
             self.first_error = error
-        slope = self._state.layout.pack(gradient).astype(np.float64, copy=False)
+        slope = gradient[self._places].astype(np.float64, copy=False)
         slope[: self._n_weights] += self._l2 * point[: self._n_weights]
         return error + self.penalty(point), slope
 
@@ -95,7 +102,6 @@ def minimize(
         "ftol": settings.error_tolerance,
     }
     try:
-        state.penalty = objective.penalty(accepted)
         with _serial_blas():
             result = optimize.minimize(
                 objective,
@@ -107,6 +113,7 @@ def minimize(
             )
     finally:
         objective.place(accepted)  # never a point that the line search was only trying
+        state.penalty = objective.penalty(accepted)
     if stop is None and len(errors_after) == course.epochs:
         stop = "epochs"
     errors = np.array([objective.first_error, *errors_after][:-1], dtype=np.float64)

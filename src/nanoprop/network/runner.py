@@ -103,18 +103,14 @@ class Runner:
         )
         return error < self._course.tolerance
 
-    def as_step(self) -> Callable[[Data], float] | None:
+    def as_step(self, learner: Learner) -> Callable[[Data], float] | None:
         """One epoch as a function of data shaped like the examples, if it is brief.
 
-        For a small batch, setting up costs more than learning, so `step` keeps this function.
+        For a small batch, setting up costs more than learning, so callers keep this function.
         """
         if self._n_rows * self._row_cycles > _STRETCH_CYCLES_WORTH_A_TEAM:
             return None
-        state, learner, job = (
-            self._state,
-            self._state.learner(self._examples, self._n_rows),
-            self._job(self._n_rows, 1),
-        )
+        state, job = self._state, self._job(self._n_rows, 1)
         kernel, net, work = self._kernel(learner), state.net, self._work
         start, rest = job.progress.view(np.int64), job[1:]
 

@@ -86,8 +86,10 @@ def step(state: State, examples: Examples) -> float:
     kept = state.kept_step
     if kept is None or kept[0] != key:
         course = Course(epochs=1, batch_size=examples.n_rows)
-        is_lbfgs = isinstance(state.optimizer, LBFGS)
-        quick_step = None if is_lbfgs else Runner(state, examples, course).as_step()
+        quick_step = None
+        if not isinstance(state.optimizer, LBFGS):
+            learner = state.learner(examples, course.batch_size)
+            quick_step = Runner(state, examples, course).as_step(learner)
         if quick_step is None:
             errors = train(state, examples, course, Oversight()).errors
             return float(errors[0]) if len(errors) else state.evaluator.error(examples, None)
