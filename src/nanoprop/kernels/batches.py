@@ -231,4 +231,4 @@ def batch_error(net: Net, work: Workspace, data: Data, row: Indices, worker: int
     block = Block(row, worker, 1)
     forward(net, work, data, block, Dropout(0.0, 0, 0))
     score_block(net, work, data, block, 1.0)
-    return work.errors[worker]
+    return float(work.errors[worker])

@@ -42,7 +42,7 @@ def set_float_mode(emit: Emitter, mode: Any) -> None:
 @part
 def flush_denormals() -> int:
     """Treat denormal numbers, which are slow, as zero. Returns the mode to set again afterwards."""
-    mode = _float_mode()
+    mode: int = _float_mode()
     set_float_mode(mode | _FLUSH_TO_ZERO)
     return mode
 

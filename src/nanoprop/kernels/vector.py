@@ -240,4 +240,4 @@ def first_lane(emit: Emitter, x: Any) -> Any:
 @part
 def total(x: Vector) -> float:
     """The sum of the lanes, as a plain number."""
-    return first_lane(lane_sum(x))
+    return float(first_lane(lane_sum(x)))
