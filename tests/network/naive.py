@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from nanoprop import SGD, Adam, DeltaRule, Network
+from nanoprop import SGD, Adam, DeltaRule, Muon, Network
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -68,11 +68,20 @@ def make_net(sizes=(5, 17, 9, 3), **settings):
     return Network(sizes, **(defaults | settings))
 
 
+def orthogonalised(matrix, epsilon):
+    matrix = matrix / (np.linalg.norm(matrix) + epsilon)
+    for _ in range(4):
+        square = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (-4.775 * square + 2.0315 * square @ square) @ matrix
+    return matrix
+
+
 class Optimizer:
     """Any of the update rules, for one array."""
 
-    def __init__(self, settings):
+    def __init__(self, settings, hidden=False):
         self.settings, self.steps, self.first, self.second = settings, 0, 0.0, 0.0
+        self.hidden = hidden  # the array is the weights into a hidden layer
 
     def move(self, w, g, rate_factor=1.0, decay_factor=0.0):
         rule, rate = self.settings, self.settings.learning_rate * rate_factor
@@ -87,8 +96,11 @@ class Optimizer:
             b1, b2 = rule.betas
             self.first = b1 * self.first + (1 - b1) * g
             self.second = b2 * self.second + (1 - b2) * g * g
-            rate *= np.sqrt(1 - b2**self.steps) / (1 - b1**self.steps)
             decay = rule.learning_rate * rule.weight_decay * decay_factor * w
+            if self.hidden and isinstance(rule, Muon):
+                direction = orthogonalised(b1 * self.first + (1 - b1) * g, rule.epsilon)
+                return w - rate * 0.2 * np.sqrt(max(w.shape)) * direction - decay
+            rate *= np.sqrt(1 - b2**self.steps) / (1 - b1**self.steps)
             return w - rate * self.first / (np.sqrt(self.second) + rule.epsilon) - decay
         agreement = np.sign(g) * np.sign(self.first)
         size = rate if self.steps == 1 else self.second

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from nanoprop import train_many
+from nanoprop import Adam, Muon, train_many
 from nanoprop.network import Factors, fleet, layout
 from tests.network import naive
 
@@ -42,6 +42,7 @@ def test_kernels_stay_inside_their_arrays(seed, monkeypatch):
         dtype=rng.choice(["float32", "float64"]),
         dropout=rng.choice([0, 0, 0.1]),
         factors=Factors(input_scale_rate=rng.choice([0, 0, 1])),
+        optimizer=Adam() if seed % 3 else Muon(),
         l2=1e-4,
     )
     X, Y = (fenced(array, net.dtype) for array in naive.problem(net, rng.integers(1, 70)))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from nanoprop import LBFGS, SGD, Adam, DeltaRule, Rprop
+from nanoprop import LBFGS, SGD, Adam, DeltaRule, Muon, Rprop
 from nanoprop.network import Factors
 from tests.network import naive
 from tests.network.naive import make_net, problem
@@ -15,31 +15,35 @@ RULES = [
     SGD(0.02, momentum=0.8),
     SGD(0.02, momentum=0.8, nesterov=True),
     Adam(0.01, betas=(0.8, 0.95), epsilon=1e-4, weight_decay=0.3),
+    Muon(0.01, betas=(0.8, 0.95), epsilon=1e-4, weight_decay=0.3),
     Rprop(0.01),
 ]
 
 
+@pytest.mark.parametrize("sizes", [(5, 17, 1), (70, 33, 1, 9, 2), (3, 2)], ids=str)
 @pytest.mark.parametrize("batch", [1, 7])
 @pytest.mark.parametrize("optimizer", RULES, ids=repr)
-def test_rule_follows_its_formula(optimizer, batch):
-    net, twin = make_net((5, 17, 1), optimizer=optimizer, l2=0.1), make_net((5, 17, 1))
+def test_rule_follows_its_formula(optimizer, batch, sizes):
+    net, twin = make_net(sizes, optimizer=optimizer, l2=0.1), make_net(sizes)
+    depth = len(sizes) - 1
     X, Y = problem(net, 24)
     net.train(X, Y, epochs=1, batch_size=batch, shuffle=False)
-    rules = [naive.Optimizer(optimizer) for _ in range(4)]
+    rules = [naive.Optimizer(optimizer, hidden=i < depth - 1) for i in range(2 * depth)]
     for first in range(0, len(X), batch):
         weights, biases = twin.gradients(X[first : first + batch], Y[first : first + batch])
         for i, (w, b) in enumerate(zip(twin.weights, twin.biases, strict=True)):
             w[...] = rules[i].move(w, weights[i] + 0.1 * w, decay_factor=1)
-            b[...] = rules[2 + i].move(b, biases[i])
+            b[...] = rules[depth + i].move(b, biases[i])
     assert_allclose(naive.flat(net), naive.flat(twin), atol=1e-10)
 
 
-def test_factors_and_input_scales_follow_their_formulas():
+@pytest.mark.parametrize("kind", [Adam, Muon])
+def test_factors_and_input_scales_follow_their_formulas(kind):
     factors = Factors([0.5, 2], [0.1, 0.3], [1, 3], [0.5, 0], input_scale_rate=6)
-    optimizer = Adam(0.01, weight_decay=0.2)
+    optimizer = kind(0.01, weight_decay=0.2)
     net, twin = make_net((53, 9, 2), optimizer=optimizer, factors=factors), make_net((53, 9, 2))
     X, Y = problem(net, 20)
-    rules = [naive.Optimizer(optimizer) for _ in range(5)]
+    rules = [naive.Optimizer(optimizer, hidden=i == 0) for i in range(5)]
     (w0, w1, b0, b1), scales = naive.parameters(twin), np.ones((53, 1))
     for _ in range(10):
         net.step(X, Y)

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from nanoprop import LBFGS, SGD, Adam, DeltaRule, DivergenceError, Network, Rprop, train_many
+from nanoprop import LBFGS, SGD, Adam, DeltaRule, DivergenceError, Muon, Network, Rprop, train_many
 from nanoprop.demos.classic import parity_table
 from nanoprop.network import Factors, runner, threads
 from tests.network import naive
@@ -103,8 +103,10 @@ def test_results_do_not_depend_on_where_the_kernel_pauses(batch, monkeypatch):
 
 @pytest.mark.parametrize("workers", [2, 3])
 @pytest.mark.parametrize("batch", [37, 600])
-def test_a_team_of_threads_gives_the_same_bits(workers, batch, monkeypatch):
+@pytest.mark.parametrize("optimizer", [Adam(), Muon()], ids=repr)
+def test_a_team_of_threads_gives_the_same_bits(workers, batch, optimizer, monkeypatch):
     settings = {
+        "optimizer": optimizer,
         "dropout": 0.1,
         "l2": 0.01,
         "factors": Factors(input_scale_rate=2),
@@ -143,7 +145,7 @@ def reloaded(net, folder):
     [reloaded, lambda net, _: pickle.loads(pickle.dumps(net)), lambda net, _: copy.copy(net)],
 )
 @pytest.mark.parametrize(
-    "optimizer", [DeltaRule(0.01, 0.5), Adam(weight_decay=0.1), Rprop()], ids=repr
+    "optimizer", [DeltaRule(0.01, 0.5), Adam(weight_decay=0.1), Muon(), Rprop()], ids=repr
 )
 def test_training_goes_on_after_saving_as_if_it_had_never_stopped(optimizer, clone, tmp_path):
     settings = {"dropout": 0.2, "l2": 0.01, "factors": Factors(input_scale_rate=2), "loss": "huber"}

@@ -10,7 +10,7 @@ from nanoprop.kernels.backward import (
     weight_gradient,
     weight_shape,
 )
-from nanoprop.kernels.compiler import part, shared_part
+from nanoprop.kernels.compiler import part
 from nanoprop.kernels.forward import at_outputs, forward, score_block, weight_of
 from nanoprop.kernels.learner import (
     Clock,
@@ -18,24 +18,21 @@ from nanoprop.kernels.learner import (
     Learner,
     Pace,
     Progress,
-    bias_step,
     divisor,
     squared_weights,
     tick,
-    weight_step,
 )
 from nanoprop.kernels.machine import meet
-from nanoprop.kernels.matrix import dot
 from nanoprop.kernels.randomness import derive
 from nanoprop.kernels.records import Block, Data, Dropout, Layer, Net, Workspace
-from nanoprop.kernels.rules import ADAM, NO_UPDATE, Slots, Step, make_step, slots_from, update
+from nanoprop.kernels.rules import NO_UPDATE
 from nanoprop.kernels.tiles import Matrix
-from nanoprop.kernels.types import Indices, Reals
-from nanoprop.kernels.vector import given, lanes, load, store, where
+from nanoprop.kernels.types import Indices
+from nanoprop.kernels.updates import moves_whole, update_biases, update_weights
+from nanoprop.kernels.vector import given
 
 # A band of this many weight rows is updated while its gradient is still in the cache.
 _BAND = 48
-_SMALLEST_SCALE = 1e-6
 
 
 class Chunk(NamedTuple):
@@ -55,62 +52,6 @@ def _share(count: int, worker: int, workers: int) -> tuple[int, int]:
 
 
 @part
-def _sweep(code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int]) -> None:
-    for row in range(shape[0]):
-        for at in range(row * sums.stride, row * sums.stride + shape[1], lanes(sums.data)):
-            update(code, step, slots, at, load(sums.data, at))
-
-
-@shared_part
-def _apply(code: int, step: Step, slots: Slots, sums: Matrix, shape: tuple[int, int]) -> None:
-    """Update a matrix of parameters by their gradients."""
-    if code == ADAM:  # the commonest rule gets a loop without the switch
-        _sweep(ADAM, step, slots, sums, shape)
-    else:
-        _sweep(code, step, slots, sums, shape)
-
-
-@part
-def _scale_row(row: Reals, factor: Reals, length: int) -> None:
-    for at in range(0, length, lanes(row)):
-        store(row, at, factor * load(row, at))
-
-
-@part
-def _unfold_scales(net: Net, learner: Learner, band: tuple[int, int]) -> None:
-    """The first layer keeps scale × weight. Take the two apart, with a gradient for each."""
-    layer = net.layers[0]
-    for row in range(band[0], band[1]):
-        at, start = learner.scales + row * lanes(net.parameters), row * layer.weight_stride
-        weights, sums = (
-            net.parameters + (layer.weights + start),
-            learner.gradient + (layer.weights + start),
-        )
-        scale = load(net.parameters, at)
-        inverse = 1 / scale
-        store(learner.gradient, at, inverse * dot(weights, sums, layer.outputs))
-        _scale_row(weights, inverse, layer.outputs)
-        _scale_row(sums, scale, layer.outputs)
-
-
-@part
-def _update_and_fold_scales(net: Net, learner: Learner, band: tuple[int, int], pace: Pace) -> None:
-    layer, width = net.layers[0], lanes(net.parameters)
-    first = learner.scales + band[0] * width
-    step = make_step(net.parameters, learner.rule, pace.rate * learner.scale_rate, 0.0, pace.decay)
-    slots = slots_from(Slots(net.parameters, learner.first, learner.second), first)
-    sums, shape = Matrix(learner.gradient + first, 0, 1), (1, (band[1] - band[0]) * width)
-    _apply(learner.rule.code, step, slots, sums, shape)
-    for row in range(band[0], band[1]):
-        scale = load(net.parameters, learner.scales + row * width)
-        scale = where(abs(scale) < _SMALLEST_SCALE, _SMALLEST_SCALE, scale)
-        store(net.parameters, learner.scales + row * width, scale)
-        _scale_row(
-            net.parameters + (layer.weights + row * layer.weight_stride), scale, layer.outputs
-        )
-
-
-@part
 def _learn_weights(
     net: Net,
     learner: Learner,
@@ -122,7 +63,6 @@ def _learn_weights(
 ) -> None:
     layer: Layer = net.layers[index]
     is_sparse = index == 0 and given(data.starts)
-    is_scaled = index == 0 and learner.scale_rate > 0
     height = max(1, own[1] - own[0]) if is_sparse else _BAND
     for top in range(own[0], own[1], height):
         band = (top, min(top + height, own[1]))
@@ -133,27 +73,15 @@ def _learn_weights(
             sparse_gradient(sums, deltas, data, band, chunk.block, chunk.continues)
         else:
             weight_gradient(sums, work, layer, band, chunk.block.size, chunk.continues)
-        if chunk.completes:
-            if is_scaled:
-                _unfold_scales(net, learner, band)
-            slots = slots_from(Slots(net.parameters, learner.first, learner.second), offset)
-            step, shape = (
-                weight_step(learner, chunk.pace, layer),
-                (band[1] - top, weight_shape(layer)[1]),
-            )
-            _apply(learner.rule.code, step, slots, sums, shape)
-            if is_scaled:
-                _update_and_fold_scales(net, learner, band, chunk.pace)
+        if chunk.completes and not moves_whole(net, learner, index):
+            update_weights(net, learner, work, index, band, chunk.pace)
 
 
 @part
 def _learn_biases(net: Net, learner: Learner, work: Workspace, chunk: Chunk, layer: Layer) -> None:
-    sums = Matrix(learner.gradient + layer.biases, 0, 1)
-    bias_gradient(sums.data, work, layer, chunk.block.size, chunk.continues)
+    bias_gradient(learner.gradient + layer.biases, work, layer, chunk.block.size, chunk.continues)
     if chunk.completes:
-        slots = slots_from(Slots(net.parameters, learner.first, learner.second), layer.biases)
-        step, shape = bias_step(learner, chunk.pace, layer), (1, layer.outputs)
-        _apply(learner.rule.code, step, slots, sums, shape)
+        update_biases(net, learner, layer, chunk.pace)
 
 
 @part
@@ -200,7 +128,7 @@ def learn_batch(
     error = progress.error
     for index in range(whole.size):
         error += weight_of(data, whole.rows[index]) * work.errors[index]
-    pace = Pace(0.0, 0.0, 0.0)
+    pace = Pace(0.0, 0.0, 0.0, 0.0)
     completes = is_last and weight > 0
     if completes:
         factor = job.factors[progress.step - first_step] if given(job.factors) else 1.0
@@ -213,6 +141,11 @@ def learn_batch(
         if index % job.workers == worker:
             _learn_biases(net, learner, work, chunk, layer)
     meet(job.signals, worker, job.workers)
+    if chunk.completes and moves_whole(net, learner, 0):
+        for index in range(worker, net.depth - 1, job.workers):
+            all_rows = (0, weight_shape(net.layers[index])[0])
+            update_weights(net, learner, work, index, all_rows, pace)
+        meet(job.signals, worker, job.workers)
 
     return clock, Progress(
         epoch=progress.epoch,

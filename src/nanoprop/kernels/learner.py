@@ -24,6 +24,7 @@ class Learner(NamedTuple):
     gradient: Reals  # these three are laid out like the parameters
     first: Reals
     second: Reals
+    squares: Reals  # room for Muon to work in; None for any other optimizer
     l2: float
     l2_per_batch: bool  # divide it by each batch's weight, as scikit-learn does
     # Zero divides each batch's gradient by its own weight, which would cancel a lone row's.
@@ -68,6 +69,7 @@ class Pace(NamedTuple):
     """What varies from one update to the next."""
 
     rate: float
+    plain_rate: float  # without Adam's correction
     decay: float
     l2: float
 
@@ -88,7 +90,7 @@ def tick(learner: Learner, clock: Clock, factor: float, weight: float) -> tuple[
     if rule.code == ADAM:
         first_mass, second_mass, correction = warm_up(rule, first_mass, second_mass)
     l2 = learner.l2 / weight if learner.l2_per_batch else learner.l2
-    pace = Pace(rate * correction, rate * rule.weight_decay, l2)
+    pace = Pace(rate * correction, rate, rate * rule.weight_decay, l2)
     return Clock(clock.steps + 1, first_mass, second_mass), pace
 
 

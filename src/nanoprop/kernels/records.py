@@ -22,6 +22,7 @@ class Layer(NamedTuple):
     weight_stride: int
     biases: int
     transposed: int  # offset of the transposed weights in the workspace
+    squares: int  # offset of its share of the learner's `squares`
     input_column: int  # times the workspace's capacity, the offset of the layer's inputs in it
     input_stride: int
     column: int  # the same for its outputs, slopes and deltas

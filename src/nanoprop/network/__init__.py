@@ -4,7 +4,7 @@ from nanoprop.network.design import Factors
 from nanoprop.network.history import DivergenceError, History
 from nanoprop.network.many import train_many
 from nanoprop.network.network import Network, prepare
-from nanoprop.network.optimizers import LBFGS, SGD, Adam, DeltaRule, Optimizer, Rprop
+from nanoprop.network.optimizers import LBFGS, SGD, Adam, DeltaRule, Muon, Optimizer, Rprop
 
 __all__ = [
     "LBFGS",
@@ -14,6 +14,7 @@ __all__ = [
     "DivergenceError",
     "Factors",
     "History",
+    "Muon",
     "Network",
     "Optimizer",
     "Rprop",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nanoprop.kernels.activations import ACTIVATIONS
 from nanoprop.kernels.host import CACHE_LINE
 from nanoprop.kernels.losses import LOSSES
+from nanoprop.kernels.muon import N_SQUARES
 from nanoprop.kernels.records import Layer, Net, Workspace
 from nanoprop.kernels.types import lanes_of, record_dtype
 from nanoprop.memory import require_memory
@@ -45,7 +46,7 @@ class Layout:
         self.lanes = lanes_of(self.dtype)
         self.n_parameters = sum((a + 1) * b for a, b in pairwise(design.sizes))
         require_memory(self.n_parameters * self.dtype.itemsize, "This net")
-        self.size = self._transposes_size = 0
+        self.size = self._transposes_size = self._squares_size = 0
         self.layers = self._place_layers()
         self.scales = self.size
         if design.factors.input_scale_rate:
@@ -83,6 +84,7 @@ class Layout:
                 weight_stride=self._stride(columns),
                 biases=self._claim(outputs),
                 transposed=self._transposes_size,
+                squares=self._squares_size,
                 input_column=input_column,
                 input_stride=self._stride(inputs),
                 column=column,
@@ -94,12 +96,17 @@ class Layout:
             )
             layers.append(layer)
             input_column, column = column, column + layer.stride
+            side = min(inputs, outputs)
+            self._squares_size += N_SQUARES * side * self._stride(side)
             if index > 0 and not flipped:
                 self._transposes_size += round_up(outputs, lanes) * layer.input_stride
         return layers
 
     def zeros(self) -> Array:
         return aligned_zeros(self.size, self.dtype)
+
+    def squares(self) -> Array:
+        return aligned_zeros(self._squares_size, self.dtype)
 
     def net(self, parameters: Array) -> Net:
         loss = LOSSES.index(self.design.loss)

@@ -35,7 +35,7 @@ class Network:
         output: Any of those, softmax or exp.
         loss: A row's error, summed over the outputs: squared, absolute, huber, cross_entropy
             (for softmax or sigmoid outputs) or poisson (for exp).
-        optimizer: DeltaRule, SGD, Adam, Rprop or LBFGS.
+        optimizer: DeltaRule, SGD, Adam, Muon, Rprop or LBFGS.
         init: "auto" scales the weights by fan-in; (low, high) draws weights and biases from there.
         l2: Training adds l2 × weight to each weight's gradient.
         dropout: The share of hidden units left out for each training row.
@@ -132,9 +132,11 @@ class Network:
     def optimizer(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
             raise TypeError(
-                f"optimizer must be a DeltaRule, SGD, Adam, Rprop or LBFGS, not {optimizer!r}."
+                "optimizer must be a DeltaRule, SGD, Adam, Muon, Rprop or LBFGS, "
+                f"not {optimizer!r}."
             )
-        if optimizer.rule().code != self._state.optimizer.rule().code:
+        former = self._state.optimizer
+        if type(optimizer) is not type(former) or optimizer.rule().code != former.rule().code:
             self._state.forget_moments()
         self._state.optimizer = optimizer
 
@@ -215,8 +217,8 @@ class Network:
             X: A row per example; dense or SciPy sparse.
             Y: A row of targets per example.
             epochs: The most passes over the rows.
-            batch_size: Rows per update; None for all. "auto" is 1 for DeltaRule, None for Rprop
-                and LBFGS, else 32.
+            batch_size: Rows per update; None for all. "auto" is 1 for DeltaRule, 256 for Muon,
+                None for Rprop and LBFGS, else 32.
             shuffle: Take the rows in a new order each epoch.
             tolerance: Stop when every row's error is below this.
             validation: (X, Y), (X, Y, weights), or an array of indices into X. The net ends with

@@ -78,6 +78,18 @@ class Adam:
 
 
 @dataclass(frozen=True)
+class Muon(Adam):
+    """Muon (Jordan et al., 2024) for the weights into hidden layers, and Adam for all the rest.
+
+    An a × b matrix moves by -learning_rate × (0.2 √max(a, b) × O + weight_decay × w), where O is
+    its gradient's Nesterov momentum (at β₁) with all singular values brought near to 1. That makes
+    its steps about as long as Adam's. Each costs as much as a few hundred rows.
+    """
+
+    default_batch_size: ClassVar[int | None] = 256
+
+
+@dataclass(frozen=True)
 class Rprop:
     """iRprop− (Igel and Hüsken, 2000), which uses only the sign of each gradient.
 
@@ -117,4 +129,4 @@ class LBFGS:
         return Rule(rules.NO_UPDATE, 0.0)
 
 
-Optimizer = DeltaRule | SGD | Adam | Rprop | LBFGS
+Optimizer = DeltaRule | SGD | Adam | Muon | Rprop | LBFGS

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,12 +12,14 @@ import numpy as np
 from nanoprop.kernels.epochs import DIVERGED, WITNESS_PASSED, train_batches, train_rows
 from nanoprop.kernels.learner import Job, Learner, Progress
 from nanoprop.kernels.machine import SIGNAL_SPACING
+from nanoprop.kernels.muon import products_per_step
 from nanoprop.kernels.records import Data
 from nanoprop.kernels.rules import NO_UPDATE
 from nanoprop.kernels.types import record_dtype
 from nanoprop.network.examples import Examples
 from nanoprop.network.history import DivergenceError
 from nanoprop.network.layout import Array
+from nanoprop.network.optimizers import Muon
 from nanoprop.network.state import State
 from nanoprop.network.threads import thread_limit
 
@@ -66,6 +69,9 @@ class Runner:
 
         vectors = state.layout.size / state.layout.lanes
         self._row_cycles = 200 + vectors * (1.5 + 10 / course.batch_size)
+        if isinstance(state.optimizer, Muon):
+            products = sum(map(products_per_step, pairwise(state.layout.design.sizes[:-1])))
+            self._row_cycles += products / (2 * state.layout.lanes * course.batch_size)
         most_rows = max(_MOST_WORKERS, int(5 * STRETCH_CYCLES / vectors))
         capacity = min(course.batch_size, _MOST_ROWS_PER_CHUNK, most_rows)
         useful = int(capacity * self._row_cycles / _CHUNK_CYCLES_PER_WORKER)

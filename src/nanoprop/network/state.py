@@ -14,7 +14,7 @@ from nanoprop.network.design import Design
 from nanoprop.network.evaluation import Evaluator
 from nanoprop.network.examples import Examples
 from nanoprop.network.layout import Array, layout_of
-from nanoprop.network.optimizers import LBFGS, Adam, Optimizer
+from nanoprop.network.optimizers import LBFGS, Adam, Muon, Optimizer
 from nanoprop.network.threads import Foreman
 
 _CLOCK = record_dtype(Clock)
@@ -47,6 +47,10 @@ class State:
         """What the optimizer remembers about each parameter."""
         return self.layout.zeros(), self.layout.zeros()
 
+    @cached_property
+    def _squares(self) -> Array:
+        return self.layout.squares()
+
     @property
     def has_moments(self) -> bool:
         return "moments" in vars(self)
@@ -64,7 +68,7 @@ class State:
     def learns_by_row(self, examples: Examples) -> bool:
         """Whether the one-row loops can do the work. The batch loop can do anything."""
         has_scales = self.layout.design.factors.input_scale_rate > 0
-        is_special = self.dropout or has_scales or isinstance(self.optimizer, LBFGS)
+        is_special = self.dropout or has_scales or isinstance(self.optimizer, LBFGS | Muon)
         return not (is_special or examples.is_sparse)
 
     def learner(self, examples: Examples, batch_size: int) -> Learner:
@@ -79,6 +83,7 @@ class State:
             gradient=self.gradient,
             first=first,
             second=second,
+            squares=self._squares if isinstance(self.optimizer, Muon) else None,
             l2=l2,
             l2_per_batch=self.l2_per_batch,
             weight_divisor=weight_divisor,
@@ -96,6 +101,7 @@ class State:
             gradient=gradient,
             first=None,
             second=None,
+            squares=None,
             l2=0.0,
             l2_per_batch=False,
             weight_divisor=0.0,
