@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from nanoprop.tables.encoding import Floats, row_blocks
 
 _PICKS = 20
-_LEAST_SHARE = 0.15  # of the heaviest trial's: a lighter one is not worth its nets
+_LEAST_SHARE = 0.15  # of the heaviest trial's
 _CROSS_FITS = 5
 
 
@@ -56,14 +56,10 @@ class Blender:
         return blended
 
 
-def sharpened(weights: Floats) -> Floats:
-    """Weights for trials of several nets each.
-
-    A held-out row sees one net of each trial, so a blend also values a weak trial for averaging
-    that net's noise away. In the model, a trial's other nets do that.
-    """
-    squares = np.where(weights < weights.max() * _LEAST_SHARE, 0, weights * weights)
-    return squares / float(squares.sum())
+def pruned(weights: Floats) -> Floats:
+    """The weights without those too light to be worth a net."""
+    kept = np.where(weights < weights.max() * _LEAST_SHARE, 0, weights)
+    return kept / float(kept.sum())
 
 
 def products_of(residuals: Sequence[NDArray[Any]]) -> Floats:

@@ -42,6 +42,7 @@ ENCODINGS = {
     "plain": Detail(),
     "ramps": Detail(ramps=12, most=192),
     "fine_ramps": Detail(ramps=24, most=320),
+    "finest_ramps": Detail(ramps=64, most=640),
     "waves": Detail(waves=4, most=128),
     "ramps_and_waves": Detail(ramps=12, waves=5, most=384),
 }

@@ -12,44 +12,56 @@ from msgspec.structs import replace
 
 from nanoprop.search.options import Options
 from nanoprop.search.problem import Problem
-from nanoprop.search.settings import Settings, Space
+from nanoprop.search.settings import TUNED_OPTIMIZERS, Settings, Space
 
 # Rates are for classes, and epochs for _USUAL_ROWS rows. Both are then adapted.
-_BRIEF = Settings(
-    hidden_layer_sizes=(64, 64),
+_ADAM = Settings(
+    hidden_layer_sizes=(32, 32),
     learning_rate=0.0075,
     weight_decay=0.4,
-    epochs=20,
+    epochs=5,
     input_scale_rate=48.0,
 )
+_MUON = replace(_ADAM, optimizer="muon", learning_rate=0.022, weight_decay=0.2, batch_size=128)
 # Fast input scales over a slow first layer learn each column's own curve, and which matter.
-_CURVES = replace(_BRIEF, encoding="fine_ramps", input_scale_rate=320.0, first_layer_rate=0.12)
-_LONG = replace(_CURVES, weight_decay=0.12, batch_size=64)
-_DEEP = (64, 64, 64)
+_CURVES = replace(_MUON, encoding="fine_ramps", input_scale_rate=160.0, first_layer_rate=0.15)
 PORTFOLIO = (
     # Noisy tables are learnt in a few epochs, and more would only fit the noise.
-    replace(_CURVES, hidden_layer_sizes=(48, 48), epochs=14),
-    replace(_BRIEF, encoding="ramps", hidden_layer_sizes=(32, 32), epochs=5),
-    replace(_BRIEF, encoding="fine_ramps", epochs=7, dropout=0.1),
-    replace(_BRIEF, hidden_layer_sizes=(32, 32), weight_decay=0.24, epochs=28),
-    # Clean tables repay long training.
-    replace(_LONG, epochs=112),
     replace(
-        _LONG,
-        encoding="plain",
-        hidden_layer_sizes=_DEEP,
+        _CURVES,
+        encoding="finest_ramps",
+        hidden_layer_sizes=(32, 32, 32),
+        learning_rate=0.012,
+        epochs=12,
+        input_scale_rate=110.0,
+    ),
+    replace(_ADAM, encoding="ramps"),
+    replace(_MUON, activation="silu", weight_decay=0.6, dropout=0.03, epochs=14),
+    replace(_MUON, learning_rate=0.011, batch_size=64, epochs=28),
+    # Clean tables repay long training.
+    replace(
+        _CURVES,
+        encoding="ramps",
+        hidden_layer_sizes=(48, 48, 48),
+        batch_size=256,
+        epochs=80,
+        input_scale_rate=80.0,
+    ),
+    replace(
+        _ADAM,
+        hidden_layer_sizes=(64, 64, 64),
         learning_rate=0.01,
         weight_decay=0.16,
+        batch_size=64,
         epochs=144,
-        input_scale_rate=48.0,
         first_layer_rate=0.3,
     ),
-    replace(_LONG, encoding="waves", hidden_layer_sizes=_DEEP, weight_decay=0.06, epochs=128),
-    replace(_CURVES, hidden_layer_sizes=_DEEP, weight_decay=0.16, epochs=40),
+    replace(_CURVES, encoding="waves", hidden_layer_sizes=(64, 32, 32), epochs=56),
+    replace(_CURVES, hidden_layer_sizes=(64, 64), dropout=0.05, batch_size=256, epochs=64),
 )
 OPENING = 4  # the first trials are cheap, and are never dropped
 
-_EXACT = replace(_BRIEF, hidden_layer_sizes=(32, 32), weight_decay=0.0, epochs=500)
+_EXACT = replace(_ADAM, weight_decay=0.0, epochs=500)
 _EXACT_PORTFOLIO = (
     _EXACT,
     replace(_EXACT, hidden_layer_sizes=(8,)),
@@ -92,7 +104,7 @@ class Proposer:
         if number < len(self._opening):
             return self._opening[number]
         chosen = next(self._draws)
-        kin = [s for s in parents if s.optimizer == chosen.get("optimizer", "adam")]
+        kin = [s for s in parents if s.optimizer == chosen.get("optimizer", s.optimizer)]
         if kin:
             shares = np.array([parents[settings] for settings in kin])
             parent = kin[self._random.choice(len(kin), p=shares / shares.sum())]
@@ -121,7 +133,7 @@ class Proposer:
 
     def _start(self, entry: int, chosen: Mapping[str, Any]) -> Settings:
         optimizer = chosen.get("optimizer", "adam")
-        if optimizer == "adam":
+        if optimizer in TUNED_OPTIMIZERS:
             if self._space.combinations > 1:  # a grid may get just two entries: brief, then long
                 entry = entry // 2 + entry % 2 * OPENING
             return replace(self._portfolio[entry % len(self._portfolio)], **chosen)
@@ -164,7 +176,7 @@ class Proposer:
         def nudged(value: float, spread: float, drift: float = 0.0) -> float:
             return _rounded(value * math.exp(random.normal(drift, spread)))
 
-        if parent.optimizer != "adam":
+        if not parent.is_tuned:
             rate = nudged(parent.learning_rate, 0.7)
             return replace(parent, learning_rate=rate, epochs=math.ceil(nudged(parent.epochs, 0.3)))
         widths = parent.hidden_layer_sizes or (16,)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -126,14 +126,6 @@ class Problem:
     def work(self, settings: Settings) -> int:
         """What a net costs to train, in proportion to any other for this table."""
         return settings.epochs * self.parameters(settings)
-
-    @cached_property
-    def has_unlearnt_rows(self) -> bool:
-        """Whether some rows, such as the latest, are in no fold's training."""
-        learnt = np.zeros(len(self.targets.values), bool)
-        for fold in self.folds:
-            learnt[fold.training] = True
-        return not learnt[self.rows].all()
 
     def fold(self, number: int | None) -> Fold:
         """That fold, or for None one that trains on every row."""

@@ -49,7 +49,7 @@ class Race:
         return self._standings(sound, folds)
 
     def run(self, submit: Submit) -> None:
-        """Try settings until the trials or the time are spent, and refit the winners if need be."""
+        """Try settings until the trials or the time are spent, then refit the winners."""
         every_fold = range(len(self.problem.folds))
         for size in self._round_sizes():
             stop = self.deadline - self._refit_seconds()
@@ -115,8 +115,8 @@ class Race:
         )
 
     def _to_refit(self) -> list[Trial]:
-        """A trial per net to train on all rows: for a single net, or if folds leave some out."""
-        if self.problem.exact or not (self.proposer.single or self.problem.has_unlearnt_rows):
+        """A trial for each net of the model. These nets learn from all the rows."""
+        if self.problem.exact:
             return []
         n_nets = 1 if self.proposer.single else len(self.problem.folds)
         team = self.standings().team()

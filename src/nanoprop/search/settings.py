@@ -14,7 +14,8 @@ import numpy as np
 from nanoprop.model.member import HIDDEN_ACTIVATIONS
 from nanoprop.search.features import ENCODINGS
 
-OPTIMIZERS = ("adam", "sgd", "delta")
+TUNED_OPTIMIZERS = ("adam", "muon")  # these follow the recipe; the others train plain nets
+OPTIMIZERS = (*TUNED_OPTIMIZERS, "sgd", "delta")
 _MAX_DRAWS = 100_000
 
 
@@ -25,14 +26,18 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     activation: str = "gelu"
     optimizer: str = "adam"
     learning_rate: float
-    momentum: float = 0.9  # for Adam, its first beta
+    momentum: float = 0.9  # for Adam and Muon, the first beta
     weight_decay: float = 0.0
     dropout: float = 0.0
     batch_size: int = 32
     epochs: int
     encoding: str = "plain"
-    input_scale_rate: float = 0.0  # how fast Adam learns a scale per input, as a factor on its rate
+    input_scale_rate: float = 0.0  # how fast a scale per input is learnt, as a factor on the rate
     first_layer_rate: float = 1.0  # a factor on its weights' rate and starting variance
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.optimizer in TUNED_OPTIMIZERS
 
     def parameters(self, n_inputs: int, n_outputs: int) -> int:
         """The weights and biases of one net."""
@@ -118,7 +123,7 @@ class Space:
 
     @property
     def has_plain_nets(self) -> bool:
-        return self.lists.get("optimizer", ["adam"]) != ["adam"]
+        return not set(self.lists.get("optimizer", ())) <= set(TUNED_OPTIMIZERS)
 
     def draws(self, seed: int) -> Iterator[dict[str, Any]]:
         """Every combination once, in a random order that repeats, with fresh draws of the rest."""

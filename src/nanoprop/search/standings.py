@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nanoprop.search.blending import Blender, products_of, sharpened
+from nanoprop.search.blending import Blender, products_of, pruned
 from nanoprop.search.folds import Rows
 from nanoprop.search.problem import Matrix, Problem
 from nanoprop.search.settings import Settings
@@ -94,7 +94,7 @@ class Standings:
         blender = Blender([0] * len(self.trials)) if unlimited else self._blender
         shares = blender.weights(self._products)
         if not unlimited:
-            shares = sharpened(shares)
+            shares = pruned(shares)
         return [(t, share) for t, share in zip(self.trials, shares.tolist(), strict=True) if share]
 
     def honest_outputs(self) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 
 from nanoprop.model.member import Dense, Member
 from nanoprop.model.record import Curve
-from nanoprop.network import SGD, Adam, DeltaRule, DivergenceError, Factors, Network
+from nanoprop.network import SGD, Adam, DeltaRule, DivergenceError, Factors, Muon, Network
 from nanoprop.search.problem import Matrix, Problem
 from nanoprop.search.settings import Settings
 from nanoprop.tables.encoding import floats
@@ -90,7 +90,7 @@ def train(
     matrix = problem.matrix(settings.encoding)
     started = time.perf_counter()
     rows, held_out = problem.fold(job.fold)
-    tuned = settings.optimizer == "adam"
+    tuned = settings.is_tuned
     net = (_tuned_net if tuned else _plain_net)(problem, settings, np.random.default_rng(job.seed))
     unit = problem.targets.wild if tuned else 1.0  # the engine's Huber loss bends at 1
     taught = problem.targets.values if unit == 1 else problem.targets.values / unit
@@ -150,7 +150,7 @@ def _tuned_net(problem: Problem, settings: Settings, random: np.random.Generator
         activation=settings.activation,
         output="softmax" if problem.classification else "identity",
         loss="cross_entropy" if problem.classification else "huber",
-        optimizer=Adam(
+        optimizer=(Muon if settings.optimizer == "muon" else Adam)(
             learning_rate=settings.learning_rate,
             betas=(settings.momentum, _BETA2),
             epsilon=1e-8 / problem.targets.wild**2,
