@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from nanoprop import SGD, Adam, DeltaRule, Muon, Network
+from nanoprop.kernels.muon import POLYNOMIALS
 
 ACTIVATIONS = {
     "identity": lambda z: z,
@@ -70,9 +71,9 @@ def make_net(sizes=(5, 17, 9, 3), **settings):
 
 def orthogonalised(matrix, epsilon):
     matrix = matrix / (np.linalg.norm(matrix) + epsilon)
-    for _ in range(4):
+    for a, b, c in POLYNOMIALS:
         square = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (-4.775 * square + 2.0315 * square @ square) @ matrix
+        matrix = a * matrix + (b * square + c * square @ square) @ matrix
     return matrix
 
 

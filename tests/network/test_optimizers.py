@@ -67,6 +67,17 @@ def test_every_optimizer_learns(optimizer, dtype):
     assert history.errors[-1] < history.errors[0]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("rows", [3, 200])
+def test_muon_moves_equally_far_in_each_direction_of_the_gradient(rows, dtype):
+    net = make_net((40, 25, 30), optimizer=Muon(0.5), dtype=dtype)
+    before = net.weights[0].copy()
+    net.step(*problem(net, rows))
+    lengths = np.linalg.svdvals(net.weights[0] - before) / (0.5 * 0.2 * np.sqrt(40))
+    assert_allclose(lengths[:rows], 1, atol=0.34)
+    assert_allclose(lengths[rows:], 0, atol=1e-3)
+
+
 def test_lbfgs_finds_the_ridge_solution():
     net = make_net((4, 1), optimizer=LBFGS(), l2=30.0, l2_per_batch=True)
     X, Y = problem(net, 50)

@@ -14,8 +14,15 @@ from nanoprop.kernels.types import Reals
 from nanoprop.kernels.vector import first_lane, lanes, load, store
 
 N_SQUARES = 4
-ITERATIONS = 4
-POLYNOMIAL = (3.4445, -4.775, 2.0315)
+# P = a + b MᵀM + c (MᵀM)², each as flat as can be over what the one before leaves (Amsel et al.,
+# 2025). Singular values from 0.002 to 1 times the norm end between 0.67 and 1.33.
+POLYNOMIALS = (
+    (8.3442, -24.20606, 17.59754),
+    (4.09342, -3.0155, 0.56107),
+    (3.70568, -2.74463, 0.53074),
+    (2.78865, -2.06288, 0.45516),
+)
+ITERATIONS = len(POLYNOMIALS)
 ADAMS_PACE = 0.2  # the root mean square of a typical step of Adam, at a rate of 1
 _SMALLEST_NORM = 1e-15  # its square is a normal float32
 
@@ -88,9 +95,10 @@ def orthogonal_update(
     norm = max(norm + first_lane(step.epsilon), _SMALLEST_NORM)
     _affine(gram, gram, size, 1 / (norm * norm), 0.0)
     for iteration in range(ITERATIONS):
-        _affine(spare, gram, size, POLYNOMIAL[2], POLYNOMIAL[1])
+        a, b, c = POLYNOMIALS[iteration]
+        _affine(spare, gram, size, c, b)
         _product(factor, zeros, gram, spare, cube)
-        _affine(factor, factor, size, 1.0, POLYNOMIAL[0])
+        _affine(factor, factor, size, 1.0, a)
         if iteration < ITERATIONS - 1:
             _product(spare, zeros, factor, gram, cube)
             _product(gram, zeros, spare, factor, cube)

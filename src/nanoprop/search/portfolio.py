@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -44,7 +45,7 @@ PORTFOLIO = (
         encoding="ramps",
         hidden_layer_sizes=(48, 48, 48),
         batch_size=256,
-        epochs=80,
+        epochs=60,
         input_scale_rate=80.0,
     ),
     replace(
@@ -53,11 +54,11 @@ PORTFOLIO = (
         learning_rate=0.01,
         weight_decay=0.16,
         batch_size=64,
-        epochs=144,
+        epochs=108,
         first_layer_rate=0.3,
     ),
-    replace(_CURVES, encoding="waves", hidden_layer_sizes=(64, 32, 32), epochs=56),
-    replace(_CURVES, hidden_layer_sizes=(64, 64), dropout=0.05, batch_size=256, epochs=64),
+    replace(_CURVES, encoding="waves", hidden_layer_sizes=(64, 32, 32), epochs=42),
+    replace(_CURVES, hidden_layer_sizes=(64, 64), dropout=0.05, batch_size=256, epochs=48),
 )
 OPENING = 4  # the first trials are cheap, and are never dropped
 
@@ -71,7 +72,8 @@ _PLAIN_RATES = (0.01, 0.03, 0.003)
 _PLAIN_ROWS_SEEN = 300_000
 
 _USUAL_ROWS = 2_000
-_ROWS_TO_WIDEN, _EPOCHS_TO_WIDEN = 8_000, 100
+_LONG_EPOCHS = 40
+_ROWS_TO_WIDEN = (3_000, 8_000)  # from each on, long trials get 16 more units a layer
 _MANY_ROWS = 20_000
 _USUAL_PARAMETERS = 30_000
 _REGRESSION_RATE = 1.75
@@ -150,9 +152,12 @@ class Proposer:
     def _fitted_to_table(self, settings: Settings) -> Settings:
         """More rows get wider nets, larger batches and fewer epochs. Costly nets get fewer too."""
         rows = len(self._problem.rows)
-        if rows >= _ROWS_TO_WIDEN and settings.epochs >= _EPOCHS_TO_WIDEN:
-            widened = tuple(width * 3 // 2 for width in settings.hidden_layer_sizes)
-            settings = replace(settings, hidden_layer_sizes=widened)
+        extra = 16 * bisect(_ROWS_TO_WIDEN, rows)
+        if extra and settings.epochs >= _LONG_EPOCHS:
+            widened = tuple(width + extra for width in settings.hidden_layer_sizes)
+            settings = replace(
+                settings, hidden_layer_sizes=widened, epochs=settings.epochs * 4 // 3
+            )
         length = (min(1, _USUAL_ROWS / rows) * min(1, _MANY_ROWS / rows)) ** 0.25
         length *= min(1, _USUAL_PARAMETERS / self._problem.parameters(settings)) ** 0.5
         batch_factor = 0.5 if rows < 1_500 else 1 if rows < 25_000 else 2 if rows < 100_000 else 4
