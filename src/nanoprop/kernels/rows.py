@@ -48,8 +48,17 @@ _FEW_WEIGHTS = 256
 
 @part
 def _column_sums(sums: Vector, factors: Reals, matrix: Matrix, rows: int, column: int) -> Vector:
-    for row in range(rows):
-        sums += factors[row] * load(matrix.data, row * matrix.stride + column)
+    weights, stride, done = matrix.data + column, matrix.stride, rows & -4
+    if done:
+        second = third = fourth = splat(factors, 0)  # four chains, so that none waits for another
+        for row in range(0, done, 4):
+            sums += factors[row] * load(weights, row * stride)
+            second += factors[row + 1] * load(weights, (row + 1) * stride)
+            third += factors[row + 2] * load(weights, (row + 2) * stride)
+            fourth += factors[row + 3] * load(weights, (row + 3) * stride)
+        sums = (sums + second) + (third + fourth)
+    for row in range(done, rows):
+        sums += factors[row] * load(weights, row * stride)
     return sums
 
 
@@ -80,11 +89,12 @@ def _forward(net: Net, work: Workspace, data: Data, row: int, scale: float) -> f
         layer = net.layers[index]
         out = at_outputs(work.outputs, work, layer, 0).data
         slopes = at_outputs(work.slopes, work, layer, 0).data
-        is_tiny = layer.inputs * layer.outputs <= _FEW_WEIGHTS and not layer.flipped
-        if not is_tiny:
+        is_tiled = layer.inputs * layer.outputs > _FEW_WEIGHTS and layer.outputs > 2 * lanes(out)
+        is_plain = not (is_tiled or layer.flipped)
+        if not is_plain:
             _sums_in_memory(out, net.parameters, layer, inputs)
         for unit in range(0, layer.outputs, lanes(out)):
-            if is_tiny:
+            if is_plain:
                 biases, weights = (
                     load(net.parameters, layer.biases + unit),
                     weights_of(net.parameters, layer),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from nanoprop.memory import require_memory
 from nanoprop.model.member import Member
 from nanoprop.network import Network
-from nanoprop.network.threads import check_jobs, thread_limit
+from nanoprop.network.threads import check_jobs, for_each
 from nanoprop.tables.encoding import Columns, Floats, row_blocks, stack
 
 if TYPE_CHECKING:
@@ -52,12 +51,7 @@ class Runner:
             answer[rows] = finish(self._outputs(stack(columns, rows)))
 
         blocks = list(row_blocks(n_rows, self._values_per_row))
-        if len(blocks) >= _BLOCKS_WORTH_THREADS and (threads := thread_limit(n_jobs)) > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(fill, blocks))  # an error or Ctrl-C cancels the rest
-        else:
-            for rows in blocks:
-                fill(rows)
+        for_each(fill, blocks, n_jobs if len(blocks) >= _BLOCKS_WORTH_THREADS else 1)
         return answer
 
     def _outputs(self, block: Floats) -> Floats:

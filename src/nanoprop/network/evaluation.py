@@ -1,7 +1,6 @@
 """Running a net forward, in pieces that keep memory flat and Ctrl-C prompt."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from nanoprop.kernels.inference import infer
 from nanoprop.kernels.records import Data, Net, Workspace
 from nanoprop.network.examples import Examples, input_data, is_sparse, not_finite
 from nanoprop.network.layout import Array, Layout
-from nanoprop.network.threads import thread_limit
+from nanoprop.network.threads import for_each
 
 _FIRST_ROWS = np.arange(8192)
 _PRODUCTS_PER_PIECE = 200_000_000
@@ -25,13 +24,13 @@ class Evaluator:
     def __init__(self, layout: Layout, net: Net) -> None:
         self._layout = layout
         self._net = net
-        self._inputs, self._outputs = layout.design.sizes[0], layout.design.sizes[-1]
+        self._inputs = layout.design.sizes[0]
         self._dtype = layout.dtype
         self._piece = max(1, min(_PRODUCTS_PER_PIECE // layout.size, len(_FIRST_ROWS)))
         self._spare: dict[bool, list[Workspace]] = {False: [], True: []}
 
-    def _infer(self, net: Net, data: Any, rows: Array, count: int, out: Array) -> None:
-        sparse = data[1] is not None
+    def _infer(self, net: Net, data: Data, rows: Array, count: int, out: Array) -> None:
+        sparse = data.starts is not None
         spare = self._spare[sparse]
         try:
             work = spare.pop()
@@ -42,20 +41,34 @@ class Evaluator:
         if not is_finite:
             raise not_finite("X", self._dtype)
 
-    def outputs_if_ready(self, X: Array) -> Array | None:
-        """The short way, for a few rows that need no converting. None for any other array."""
-        shape = X.shape
-        if X.dtype is not self._dtype or not shape or shape[-1] != self._inputs:
-            return None
-        if len(shape) == 1:
-            count, out = 1, np.empty(self._outputs, self._dtype)
-        elif len(shape) == 2 and shape[0] <= self._piece:
-            count, out = shape[0], np.empty((shape[0], self._outputs), self._dtype)
-        else:
-            return None
-        data = (X.ravel(), None, None, None, None, 0.0)  # a Data, without the cost of naming it
-        self._infer(self._net, data, _FIRST_ROWS, count, out)
-        return out
+    def shortcut(self) -> Callable[[Array], Array | None]:
+        """A function for a few sound rows that need no converting. It gives None for other arrays.
+
+        Python's own steps take most of a small net's time, so this looks up all it can beforehand.
+        """
+        dtype, net, spare, empty = self._dtype, self._net, self._spare[False], np.empty
+        kernel, inputs, outputs = infer[dtype], self._inputs, self._layout.design.sizes[-1]
+        shapes, most_rows = {(inputs,): (outputs,), (1, inputs): (1, outputs)}, self._piece
+
+        def run(X: Array) -> Array | None:
+            count, shape = 1, shapes.get(X.shape)
+            if shape is None:
+                if X.shape[1:] != (inputs,) or len(X) > most_rows:
+                    return None
+                count, shape = len(X), (len(X), outputs)
+            if X.dtype is not dtype:
+                return None
+            try:
+                work = spare.pop()
+            except IndexError:
+                return None
+            out = empty(shape, dtype)
+            data = (X.ravel(), None, None, None, None, 0.0)  # a Data, without the cost of a name
+            is_finite = kernel(net, work, data, _FIRST_ROWS, count, out)
+            spare.append(work)
+            return out if is_finite else None
+
+        return run
 
     def outputs(self, matrix: Any, rows: Array | None, depth: int, n_jobs: int | None) -> Array:
         """The outputs of layer `depth` for a checked X, converting a piece of it at a time."""
@@ -98,13 +111,9 @@ class Evaluator:
     def _in_pieces(
         self, run: Callable[[int, int], None], count: int, piece: int, n_jobs: int | None
     ) -> None:
-        starts = range(0, count, piece)
-        stops = [min(start + piece, count) for start in starts]
         products = count * (self._layout.size + _PRODUCTS_PER_ROW_OF_OVERHEAD)
-        is_large = len(starts) > 1 and products > _PRODUCTS_WORTH_THREADS
-        if is_large and (threads := thread_limit(n_jobs)) > 1:
-            with ThreadPoolExecutor(threads) as pool:
-                list(pool.map(run, starts, stops))  # an error or Ctrl-C cancels the rest
-        else:
-            for start, stop in zip(starts, stops, strict=True):
-                run(start, stop)
+        for_each(
+            lambda start: run(start, min(start + piece, count)),
+            range(0, count, piece),
+            n_jobs if products > _PRODUCTS_WORTH_THREADS else 1,
+        )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike, DTypeLike
 
 from nanoprop import storage
@@ -158,10 +159,11 @@ class Network:
 
     def predict(self, X: Any, *, rows: ArrayLike | None = None, n_jobs: int | None = None) -> Array:
         """The outputs for X, or for those `rows` of it. Safe from many threads at once."""
-        if type(X) is np.ndarray and rows is None:
-            outputs = self._state.evaluator.outputs_if_ready(X)
-            if outputs is not None:
-                return outputs
+        shortcut = self._state.shortcut
+        if shortcut is None:
+            self._state.shortcut = self._state.evaluator.shortcut()
+        elif type(X) is ndarray and rows is None and (outputs := shortcut(X)) is not None:
+            return outputs
         check_jobs(n_jobs)
         return self._outputs(X, rows, len(self.sizes) - 1, n_jobs)
 

@@ -3,12 +3,16 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from nanoprop.network.checks import check_count
+
+Item = TypeVar("Item")
 
 # Seconds that a team may fall behind one thread before it is sent to rest: at first enough to wake
 # a sleeping core, and later some of what it has gained.
@@ -36,6 +40,32 @@ def thread_limit(n_jobs: int | None) -> int:
     if n_jobs == 1:
         return 1
     return min(n_jobs, _cores()) if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
+
+
+def for_each(work: Callable[[Item], object], items: Sequence[Item], n_jobs: int | None) -> None:
+    """Share the items between this thread and some helpers. An error or Ctrl-C drops the rest."""
+    helpers = min(thread_limit(n_jobs), len(items)) - 1 if len(items) > 1 else 0
+    waiting = deque(items)
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    item = waiting.popleft()
+                except IndexError:
+                    return
+                work(item)
+        finally:
+            waiting.clear()
+
+    if not helpers:
+        drain()
+        return
+    with ThreadPoolExecutor(helpers) as pool:
+        shares = [pool.submit(drain) for _ in range(helpers)]
+        drain()
+    for share in shares:
+        share.result()
 
 
 class SerialBlas:
