@@ -85,6 +85,13 @@ def test_pickles_and_model_files_predict_the_same(tmp_path):
         np.testing.assert_array_equal(copy.predict_interval(X), fitted.predict_interval(X))
 
 
+def test_a_new_fit_on_a_dict_forgets_the_earlier_columns():
+    X, y = curve(60)
+    auto = AutoRegressor(**SMALL).fit(pd.DataFrame(X).add_prefix("old"), y)
+    auto.fit({"a": X[:, 0], "b": X[:, 1]}, y)
+    assert (auto.feature_names_in_.tolist(), auto.n_features_in_) == (["a", "b"], 2)
+
+
 def test_predictions_take_the_shape_of_the_target():
     X, y = curve()
     for target in (y, y[:, None], np.column_stack([y, -y])):

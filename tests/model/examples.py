@@ -89,7 +89,7 @@ def model(kind, dtype=np.float32):
     elif kind == "multi-label":
         output, decoding = "sigmoid", Decoding.unchanged(2)
     elif kind == "single-target":
-        output, decoding = "identity", Decoding(steps.Features((0,), (steps.Exp(),)))
+        output, decoding = "identity", Decoding.rescaled([1.0], [1.25])
     else:
         output, decoding = "exp", Decoding.rescaled([10, -5], [3, 20])
     members = []

@@ -103,6 +103,7 @@ def test_progress_never_goes_back_and_ends_whole():
     [
         ({"trials": 0}, "trials must be"),
         ({"time_limit": -1}, "time limit"),
+        ({"ensemble": "no"}, "True or False"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"seed": -1}, "seed"),
         ({"max_parameters": 4}, "the smallest .* has 5"),

@@ -24,7 +24,6 @@ def encoded(group, values):
         (steps.SoftClip((3.0,)), [0, 4, -1e300, np.inf], [0, 2.4, -3, 3]),
         (steps.Sine(), [0.25, 1e12 + 0.75], [1, -1]),
         (steps.Log(), [np.e], [1]),
-        (steps.Exp(), [1], [np.e]),
     ],
 )
 def test_each_step(step, values, expected):

@@ -136,7 +136,11 @@ class _Auto(BaseEstimator):  # type: ignore[misc]
             is_mixed = isinstance(X, list | tuple) and np.asarray(X[:1]).dtype.kind in "US"
             dtype = object if is_mixed else None
             X = check_array(X, dtype=dtype, ensure_all_finite=False, estimator=self)
-        if not isinstance(X, dict) and (reset or not has_names):
+        if isinstance(X, dict):
+            if reset:
+                self.feature_names_in_ = np.array(list(X), object)
+                self.n_features_in_ = len(X)
+        elif reset or not has_names:
             validate_data(self, X, reset=reset, skip_check_array=True)
         return X
 

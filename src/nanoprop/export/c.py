@@ -180,8 +180,6 @@ def _step(c: _Source, step: steps.Step) -> str:
             return f"sin({exact(math.tau)} * (x - floor(x)))"
         case steps.Log():
             return "log(x)"
-        case steps.Exp():
-            return "exp(x)"
         case _:
             assert_never(step)
 

@@ -140,8 +140,6 @@ def _step(g: _Graph, step: steps.Step, x: str) -> str:
             return g("Sin", g("Mul", c(math.tau), g("Sub", x, g("Floor", x))))
         case steps.Log():
             return g("Log", x)
-        case steps.Exp():
-            return g("Exp", x)
         case _:
             assert_never(step)
 

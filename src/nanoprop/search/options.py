@@ -89,6 +89,8 @@ class Options:
         _check_whole("trials", self.trials, least=1)
         _check_whole("max_parameters", self.max_parameters, least=1)
         _check_whole("seed", self.seed, least=0)
+        if not isinstance(self.ensemble, bool | np.bool_):
+            raise ValueError(f"ensemble must be True or False, not {self.ensemble!r}.")
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, Real) and 0 < limit < math.inf):
             raise ValueError(f"The time limit must be a positive number of seconds, not {limit!r}.")

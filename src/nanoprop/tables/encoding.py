@@ -116,14 +116,7 @@ class Log(_Step, frozen=True, tag="log"):
         return np.log(x)
 
 
-class Exp(_Step, frozen=True, tag="exp"):
-    """e to the x."""
-
-    def __call__(self, x: Floats) -> Floats:
-        return np.exp(x)
-
-
-Step = Fill | Flag | Equals | Lookup | Affine | Clip | SoftClip | Sine | Log | Exp
+Step = Fill | Flag | Equals | Lookup | Affine | Clip | SoftClip | Sine | Log
 
 
 class Features(msgspec.Struct, frozen=True, dict=True):
