@@ -4,7 +4,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
+from nanoprop.search import workers
+from nanoprop.search.training import train
 from tests.search.tables import coins, curve, rmse, run, score_of, table_of
 
 
@@ -83,6 +86,40 @@ def test_wild_inputs_and_targets_do_not_wreck_the_fit():
     model = run(table_of(X, y, "regression"), trials=4).model
     X, y = curve(2000, seed=1)
     assert rmse(y, model.predict(X)) < 0.5 * y.std()
+
+
+def test_an_outlier_among_the_latest_rows_does_not_wreck_the_final_nets():
+    X, y = curve(400)
+    y[-1] = 1000
+    model = run(table_of(X, y, "regression", order=np.arange(400))).model
+    X, y = curve(2000, seed=1)
+    assert rmse(y, model.predict(X)) < 0.5 * y.std()
+
+
+def test_a_final_net_that_runs_away_gives_way_to_the_folds_nets(monkeypatch):
+    def unlucky(problem, job, *rest):
+        if job.fold is None:
+            job = replace(job, settings=replace(job.settings, learning_rate=30.0))
+        return train(problem, job, *rest)
+
+    monkeypatch.setattr(workers, "train", unlucky)
+    X, y = curve(400)
+    result = run(table_of(X, y, "regression"), trials=1)
+    assert rmse(y, result.model.predict(X)) < score_of(result).score
+
+
+def test_noise_alone_gives_predictions_near_the_mean():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(300, 12)), random.normal(size=300)
+    model = run(table_of(X, y, "regression"), trials=1).model
+    assert model.predict(random.normal(size=(500, 12))).std() < 0.15
+
+
+def test_a_few_columns_are_found_among_more_columns_than_rows():
+    X = np.random.default_rng(0).normal(size=(400, 1000))
+    y = 2 * X[:, 0] + X[:, 1] - X[:, 2]
+    model = run(table_of(X[:200], y[:200], "regression"), trials=5).model
+    assert rmse(y[200:], model.predict(X[200:])) < 0.3 * y.std()
 
 
 def test_a_skewed_target_keeps_its_mean():

@@ -15,7 +15,7 @@ from nanoprop.model.decoding import Decoding
 from nanoprop.model.evaluation import with_record
 from nanoprop.model.member import Member
 from nanoprop.network import DivergenceError
-from nanoprop.search.calibration import calibrate
+from nanoprop.search.calibration import calibrate, shrinkage
 from nanoprop.search.features import Number
 from nanoprop.search.options import TrainingTable
 from nanoprop.search.outcome import Result
@@ -70,11 +70,15 @@ class Assembly:
     def _decoding(self, standings: Standings, outputs: Floats) -> Decoding:
         problem, rows = standings.problem, standings.rows
         targets = problem.targets
+        weights = None if problem.weights is None else problem.weights[rows]
         if targets.spreads is not None:
-            return Decoding.rescaled(targets.centres, targets.spreads)
+            if problem.has_unlearnt_rows:  # the final nets may know what no fold's net could
+                return Decoding.rescaled(targets.centres, targets.spreads)
+            slopes, offsets = shrinkage(outputs, targets.values[rows], weights, targets.wild)
+            centres = targets.centres + offsets * targets.spreads
+            return Decoding.rescaled(centres, slopes * targets.spreads)
         if problem.exact:
             return Decoding.calibrated(1.0, np.zeros(problem.n_outputs))
-        weights = None if problem.weights is None else problem.weights[rows]
         return calibrate(outputs, self.table.y[rows], weights, targets)
 
     def _per_row(self, standings: Standings, values: Floats) -> Floats:
@@ -87,8 +91,7 @@ class Assembly:
 
 def _members(standings: Standings, team: Mapping[Trial, float]) -> Iterator[Member]:
     for trial, share in team.items():
-        fits = [fit for _, fit in sorted((trial.refits or trial.fits).items())]
-        fits = fits[:1] if standings.single else fits
+        fits = standings.nets_of(trial, share)
         encoding = standings.problem.encodings[trial.settings.encoding]
         yield from (Member(encoding, fit.layers, share / len(fits)) for fit in fits)
 

@@ -1,4 +1,4 @@
-"""Turning the nets' averaged outputs into probabilities that mean what they say."""
+"""Turning the nets' averaged outputs into probabilities and values that mean what they say."""
 
 from __future__ import annotations
 
@@ -15,7 +15,20 @@ from nanoprop.tables.encoding import Affine, Clip, Features, Floats, floats
 
 _MAX_CELLS = 400_000
 _FLOOR = 0.01  # of a class's share: below that, the nets' outputs are noise
+_LEAST_SLOPE = 0.05
 _PRIOR = 2.0  # how firmly the fit holds to the nets' own probabilities, in units of log loss
+
+
+def shrinkage(
+    outputs: Floats, values: NDArray[Any], weights: NDArray[Any] | None, wild: float
+) -> tuple[Floats, Floats]:
+    """Slopes and offsets that pull each output to its mean, as far as it only followed noise."""
+    means = np.average(outputs, axis=0, weights=weights)
+    claims, misses = outputs - means, (values - outputs).clip(-wild, wild)
+    excess = -np.average(claims * misses, axis=0, weights=weights)
+    variances = np.average(claims * claims, axis=0, weights=weights)
+    pulls = (excess / np.maximum(variances, 1e-30)).clip(0, 1 - _LEAST_SLOPE)
+    return 1 - pulls, pulls * means
 
 
 def calibrate(

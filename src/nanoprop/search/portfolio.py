@@ -39,6 +39,8 @@ PORTFOLIO = (
     replace(_ADAM, encoding="ramps"),
     replace(_MUON, activation="silu", weight_decay=0.6, dropout=0.03, epochs=14),
     replace(_MUON, learning_rate=0.011, batch_size=64, epochs=28),
+    # Under decay, scale × weight is the lasso, which finds a few columns among very many.
+    replace(_ADAM, hidden_layer_sizes=(), weight_decay=2.0, epochs=36, input_scale_rate=480.0),
     # Clean tables repay long training.
     replace(
         _CURVES,
@@ -60,7 +62,7 @@ PORTFOLIO = (
     replace(_CURVES, encoding="waves", hidden_layer_sizes=(64, 32, 32), epochs=42),
     replace(_CURVES, hidden_layer_sizes=(64, 64), dropout=0.05, batch_size=256, epochs=48),
 )
-OPENING = 4  # the first trials are cheap, and are never dropped
+OPENING = 5  # the first trials are cheap, and are never dropped
 
 _EXACT = replace(_ADAM, weight_decay=0.0, epochs=500)
 _EXACT_PORTFOLIO = (

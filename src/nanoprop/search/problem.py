@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -128,8 +128,32 @@ class Problem:
         return settings.epochs * self.parameters(settings)
 
     def fold(self, number: int | None) -> Fold:
-        """That fold, or for None one that trains on every row."""
-        return Fold(self.rows, self.rows[:0]) if number is None else self.folds[number]
+        """That fold, or for None one that trains on every row and is checked on the first's."""
+        return Fold(self.rows, self.folds[0].validation) if number is None else self.folds[number]
+
+    @cached_property
+    def _is_learnt(self) -> NDArray[np.bool_]:
+        is_learnt = np.zeros(len(self.targets.values), bool)
+        for fold in self.folds:
+            is_learnt[fold.training] = True
+        return is_learnt
+
+    @property
+    def has_unlearnt_rows(self) -> bool:
+        """Whether some rows, such as the latest, are in no fold's training."""
+        return not self._is_learnt[self.rows].all()
+
+    @cached_property
+    def taught(self) -> Matrix:
+        """The targets, with any outliers clipped that no fold trains on.
+
+        No trial has shown that it can bear those, so they must not reach the final nets.
+        """
+        values, wild = self.targets.values, self.targets.wild
+        if self.classification or not self.has_unlearnt_rows:
+            return values
+        learnt = values[self._is_learnt]
+        return values.clip(learnt.min(axis=0, initial=-wild), learnt.max(axis=0, initial=wild))
 
     def validation_rows(self, folds: Sequence[int]) -> Rows:
         return np.concatenate([self.folds[fold].validation for fold in folds])

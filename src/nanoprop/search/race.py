@@ -23,6 +23,7 @@ from nanoprop.search.workers import Submit
 _ROUND_SIZES = (8, 32)  # least and most; in between, a round is a quarter of the trials so far
 _POOL = 24  # finished trials that stay in the running for the ensemble
 _TICK_SECONDS = 0.1
+_MOST_RESERVE = 0.3  # of a time limit, for the final nets
 
 
 @dataclass(kw_only=True)
@@ -37,7 +38,7 @@ class Race:
 
     def __post_init__(self) -> None:
         self._started = time.time()
-        self._fraction = 0.0
+        self._fraction = self._busy_seconds = 0.0
         self._n_trials: float = self.options.trials or (
             self.proposer.default_trials if self.options.time_limit is None else math.inf
         )
@@ -52,7 +53,7 @@ class Race:
         """Try settings until the trials or the time are spent, then refit the winners."""
         every_fold = range(len(self.problem.folds))
         for size in self._round_sizes():
-            stop = self.deadline - self._refit_seconds()
+            stop = self._stop()
             if self.trials and time.time() >= stop:
                 break
             entrants = self._enter(size)
@@ -61,6 +62,7 @@ class Race:
             else:
                 self._train(submit, [(trial, 0) for trial in entrants], stop)
                 entrants = self._survivors(entrants)
+                stop = self._stop(entrants)
             missing = [(t, fold) for t in entrants for fold in every_fold if fold not in t.fits]
             self._train(submit, missing, stop)
             self._retire_losers()
@@ -118,16 +120,19 @@ class Race:
         """A trial for each net of the model. These nets learn from all the rows."""
         if self.problem.exact:
             return []
-        n_nets = 1 if self.proposer.single else len(self.problem.folds)
-        team = self.standings().team()
-        return [trial for trial, share in team for _ in range(math.ceil(share * n_nets))]
+        standings = self.standings()
+        return [t for t, share in standings.team() for _ in range(standings.final_nets(share))]
 
-    def _refit_seconds(self) -> float:
-        refits = [trial.seconds_per_row * len(self.problem.rows) for trial in self._to_refit()]
-        if not refits:
-            return 0.0
-        at_once = sum(trial.seconds for trial in self.trials) / (time.time() - self._started)
-        return max(*refits, sum(refits) / max(at_once, 1))
+    def _stop(self, hopeful: Sequence[Trial] = ()) -> float:
+        """When trials must end, to leave time for the final nets, also if the `hopeful` win."""
+        if self.deadline == math.inf or not (team := self._to_refit()):
+            return self.deadline
+        paces = [trial.seconds_per_row for trial in team]
+        dearest = max(trial.seconds_per_row for trial in (*team, *hopeful))
+        total = dearest * len(team) if hopeful else sum(paces)
+        at_once = max(self._busy_seconds / (time.time() - self._started), 1)
+        seconds = len(self.problem.rows) * (total / at_once + dearest * (at_once - 1) / at_once)
+        return self.deadline - min(seconds, _MOST_RESERVE * (self.deadline - self._started))
 
     def _train(
         self, submit: Submit, tasks: Sequence[tuple[Trial, int | None]], stop: float
@@ -150,6 +155,7 @@ class Race:
             future.cancel()
 
     def _accept(self, trial: Trial, job: Job, fit: Fit) -> None:
+        self._busy_seconds += fit.seconds
         if fit.cut_short and self._has_net():
             return
         trial.add(job, fit, self.problem)

@@ -17,6 +17,8 @@ from nanoprop.search.training import Fit, Job
 from nanoprop.tables.encoding import Floats
 
 _NOISE = 2.0  # standard errors
+_SLIGHT_LOSS = 0.005  # guessing loses about 1
+_NETS = 5  # that a model would have if its trials' shares were whole fifths
 
 
 @dataclass(eq=False)
@@ -42,12 +44,20 @@ class Trial:
         self.seconds += fit.seconds
         self.seconds_per_row = fit.seconds / len(problem.fold(job.fold).training)
         if job.fold is None:
-            self.refits |= {job.seed: fit} if fit.layers else {}
+            self.refits |= {job.seed: fit} if self._is_sound(fit, problem) else {}
         elif fit.layers:
             self.fits[job.fold] = fit
             self.folds.add(job.fold)
         else:
             self.diverged = True
+
+    def _is_sound(self, refit: Fit, problem: Problem) -> bool:
+        """Having learnt the first fold's rows, it should do no worse there than that fold's net."""
+        if not refit.layers or 0 not in self.fits:
+            return False
+        rows = problem.fold(0).validation
+        loss, expected = (problem.measure(fit.outputs, rows)[1] for fit in (refit, self.fits[0]))
+        return loss <= 1.5 * expected + _SLIGHT_LOSS
 
     def outputs(self, folds: Sequence[int]) -> Matrix:
         return np.concatenate([self.fits[fold].outputs for fold in folds])
@@ -97,6 +107,17 @@ class Standings:
             shares = pruned(shares)
         return [(t, share) for t, share in zip(self.trials, shares.tolist(), strict=True) if share]
 
+    def final_nets(self, share: float) -> int:
+        """How many nets a trial of the team is to train on all rows."""
+        return 1 if self.single else min(math.ceil(share * _NETS), len(self.problem.folds))
+
+    def nets_of(self, trial: Trial, share: float) -> list[Fit]:
+        """Its nets in the model. The folds' nets stand in if the final ones are not all there."""
+        refits = [fit for _, fit in sorted(trial.refits.items())]
+        if len(refits) == self.final_nets(share):
+            return refits
+        return [*refits, *(fit for _, fit in sorted(trial.fits.items()))][: self._most_nets]
+
     def honest_outputs(self) -> Floats:
         """The team's outputs for `rows`, with each row kept out of the choice of its own team."""
         outputs = [trial.outputs(self.folds) for trial in self.trials]
@@ -122,10 +143,13 @@ class Standings:
         by_size = sorted(self.ranked, key=lambda trial: trial.parameters)
         return next(filter(self.is_near_best, by_size))
 
+    @property
+    def _most_nets(self) -> int:
+        return 1 if self.single else len(self.problem.folds)
+
     @cached_property
     def _blender(self) -> Blender:
-        n_nets = 1 if self.single else len(self.problem.folds)
-        sizes = [n_nets * trial.parameters for trial in self.trials]
+        sizes = [self._most_nets * trial.parameters for trial in self.trials]
         return Blender(sizes, self.max_parameters, self.single)
 
     @cached_property

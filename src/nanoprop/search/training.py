@@ -93,7 +93,7 @@ def train(
     tuned = settings.is_tuned
     net = (_tuned_net if tuned else _plain_net)(problem, settings, np.random.default_rng(job.seed))
     unit = problem.targets.wild if tuned else 1.0  # the engine's Huber loss bends at 1
-    taught = problem.targets.values if unit == 1 else problem.targets.values / unit
+    taught = problem.taught if unit == 1 else problem.taught / unit
     watch = _Watch(deadline, abandoned or threading.Event())
     draws_curve = job.fold == 0
     if draws_curve and not problem.exact:
