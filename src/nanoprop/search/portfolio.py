@@ -81,7 +81,7 @@ _USUAL_PARAMETERS = 30_000
 _REGRESSION_RATE = 1.75
 _FEWEST_DRAWS = 12  # from a distribution
 _MAX_GRID = 256
-_MOST_GROWTH = 4  # a variation may cost this many times the dearest of the portfolio
+_MOST_GROWTH = 3  # a variation may cost this many times the dearest of the portfolio
 
 
 class Proposer:
@@ -199,7 +199,8 @@ class Proposer:
             input_scale_rate=nudged(parent.input_scale_rate, 0.6),
             first_layer_rate=nudged(parent.first_layer_rate, 0.5),
             dropout=self._now_and_then(parent.dropout, [0.0, 0.0, 0.03, 0.1, 0.25]),
-            epochs=math.ceil(nudged(parent.epochs, 0.5, drift=0.35)),
+            epochs=math.ceil(nudged(parent.epochs, 0.5, drift=0.15)),
+            batch_size=self._now_and_then(parent.batch_size, [max(16, parent.batch_size // 2)]),
             encoding=self._now_and_then(parent.encoding, list(self._problem.encodings)),
         )
         affordable = child.epochs * self._most_work / self._problem.work(child)

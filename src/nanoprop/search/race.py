@@ -114,6 +114,7 @@ class Race:
             folds,
             single=self.proposer.single,
             max_parameters=self.options.max_parameters or math.inf,
+            effort=len(self.trials),
         )
 
     def _to_refit(self) -> list[Trial]:

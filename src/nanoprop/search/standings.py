@@ -18,7 +18,7 @@ from nanoprop.tables.encoding import Floats
 
 _NOISE = 2.0  # standard errors
 _SLIGHT_LOSS = 0.005  # guessing loses about 1
-_NETS = 5  # that a model would have if its trials' shares were whole fifths
+_NETS = (5, 24)  # in a model, least and most; in between, one for every two trials run
 
 
 @dataclass(eq=False)
@@ -85,6 +85,7 @@ class Standings:
     folds: Sequence[int]
     single: bool
     max_parameters: float
+    effort: int  # how many trials the search has run
 
     @cached_property
     def rows(self) -> Rows:
@@ -109,12 +110,14 @@ class Standings:
 
     def final_nets(self, share: float) -> int:
         """How many nets a trial of the team is to train on all rows."""
-        return 1 if self.single else min(math.ceil(share * _NETS), len(self.problem.folds))
+        nets = math.ceil(share * np.clip(self.effort // 2, *_NETS))
+        is_bounded = self.single or self.max_parameters < math.inf
+        return min(nets, self._most_nets) if is_bounded else nets
 
     def nets_of(self, trial: Trial, share: float) -> list[Fit]:
         """Its nets in the model. The folds' nets stand in if the final ones are not all there."""
         refits = [fit for _, fit in sorted(trial.refits.items())]
-        if len(refits) == self.final_nets(share):
+        if len(refits) >= min(self.final_nets(share), self._most_nets):
             return refits
         return [*refits, *(fit for _, fit in sorted(trial.fits.items()))][: self._most_nets]
 
