@@ -2,13 +2,14 @@
 
     python benchmarks/search_effort.py TABLES [--only NAME ...] [--optuna]
 
-The first split of each table under 10,000 rows is used, on one thread. `--optuna` adds
-scikit-learn's MLP, tuned by Optuna for the processor time that the long search took.
+The tables under 10,000 rows are used, on one thread. `--optuna` takes only the first split of each,
+and adds scikit-learn's MLP, tuned by Optuna for the processor time that the long search took.
 """
 
 import argparse
 import time
 import warnings
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -67,8 +68,7 @@ def tuned_mlp(table: Table, split: Split, seconds: float):
     return mlp(table, **study.best_params).fit(split.X_train, split.y_train)
 
 
-def measure(table: Table, with_optuna: bool) -> dict[str, float]:
-    split = next(table.splits())
+def measure(table: Table, split: Split, with_optuna: bool) -> dict[str, float]:
     table.auto(trials=1).fit(split.X_train, split.y_train)  # loads the compiled code
     figures, time_limit = {}, None
     for name in ("default", "tenfold"):
@@ -91,8 +91,12 @@ def main() -> None:
     parser.add_argument("--optuna", action="store_true")
     arguments = parser.parse_args()
     tables = [t for t in read_tables(arguments.tables, arguments.only) if len(t.y) < 10_000]
-    with threadpool_limits(1):
-        rows = {table.name: measure(table, arguments.optuna) for table in tables}
+    rows = {}
+    for table in tables:
+        splits = islice(table.splits(), 1 if arguments.optuna else None)
+        with threadpool_limits(1):
+            figures = [measure(table, split, arguments.optuna) for split in splits]
+        rows[table.name] = pd.DataFrame(figures).mean()
     results = pd.DataFrame.from_dict(rows, orient="index")
     print(markdown(results))
     for peer in results.columns.intersection(["default", "tuned MLP"]):

@@ -29,7 +29,9 @@ def demo(
         int | None, Option(min=1, help="The most epochs.", show_default="500,000 or 20,000")
     ] = None,
     seed: Annotated[int, Option(min=0, help="Picks the starting weights.")] = 1,
-    plot: Annotated[Path | None, Option(help="Draw the run in this .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw the run in this .png, .jpg, .svg or .pdf.")
+    ] = None,
     units: Annotated[bool, Option("--units", help="Run the encoder as unit layers.")] = False,
 ) -> None:
     """Watch a net learn parity, or codes for one-of-n patterns."""
@@ -72,7 +74,7 @@ def _errors(result: "Result") -> str:
     last = len(result.errors)
     epochs = sorted({min(10**power, last) for power in range(len(str(last)) + 1)})
     lines = [f"{epoch:>9,}  {result.errors[epoch - 1]:.6f}" for epoch in epochs]
-    return "\n".join([f"{'epoch':>9}  error", *lines])
+    return "\n".join([f"{'epoch':>9}  {result.measure}", *lines])
 
 
 def _answers(result: "Result") -> str:

@@ -29,6 +29,7 @@ class Result(NamedTuple):
     codes: Array | None  # the encoder's narrowest layer
     errors: Array  # per epoch
     tolerance: float
+    measure: str = "error"  # what `errors` holds
 
     @property
     def worst_error(self) -> float:
@@ -69,7 +70,7 @@ def unit_encoder(lesson: Lesson) -> Result:
     rate = DeltaRule(lesson.learning_rate).learning_rate
     n_patterns, code_size, _ = lesson.sizes
     errors, codes, outputs = train_encoder(n_patterns, code_size, rate, lesson.epochs, lesson.seed)
-    return Result(patterns, patterns, outputs, codes, errors, ENCODER_TOLERANCE)
+    return Result(patterns, patterns, outputs, codes, errors, ENCODER_TOLERANCE, "mean distance")
 
 
 def _patterns(sizes: Sequence[int]) -> Array:
