@@ -75,7 +75,7 @@ _PLAIN_ROWS_SEEN = 300_000
 
 _USUAL_ROWS = 2_000
 _LONG_EPOCHS = 40
-_ROWS_TO_WIDEN = (3_000, 8_000)  # from each on, long trials get 16 more units a layer
+_ROWS_TO_WIDEN = (3_000, 12_000)  # from each on, long trials get 16 more units a layer
 _MANY_ROWS = 20_000
 _USUAL_PARAMETERS = 30_000
 _REGRESSION_RATE = 1.75
@@ -157,9 +157,7 @@ class Proposer:
         extra = 16 * bisect(_ROWS_TO_WIDEN, rows)
         if extra and settings.epochs >= _LONG_EPOCHS:
             widened = tuple(width + extra for width in settings.hidden_layer_sizes)
-            settings = replace(
-                settings, hidden_layer_sizes=widened, epochs=settings.epochs * 4 // 3
-            )
+            settings = replace(settings, hidden_layer_sizes=widened)
         length = (min(1, _USUAL_ROWS / rows) * min(1, _MANY_ROWS / rows)) ** 0.25
         length *= min(1, _USUAL_PARAMETERS / self._problem.parameters(settings)) ** 0.5
         batch_factor = 0.5 if rows < 1_500 else 1 if rows < 25_000 else 2 if rows < 100_000 else 4
