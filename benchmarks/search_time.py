@@ -39,7 +39,7 @@ def measure(table: Table, threads: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
-    parser.add_argument("--only", nargs="+", default=["concrete", "credit_g", "abalone"])
+    parser.add_argument("--only", nargs="+", default=["concrete", "segment", "spambase"])
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     tables = read_tables(arguments.tables, arguments.only)
