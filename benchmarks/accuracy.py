@@ -2,7 +2,7 @@
 
     python benchmarks/accuracy.py TABLES [--only NAME ...] [--peers peers.csv]
 
-It takes about a second of processor time per 1,000 training rows. `--peers` names a CSV of other
+It takes under a second of processor time per 1,000 training rows. `--peers` names a CSV of other
 methods' errors, with a row per table.
 """
 
