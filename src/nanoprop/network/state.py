@@ -27,7 +27,8 @@ class State:
         self.parameters[self.layout.scales :] = 1
         self.net = self.layout.net(self.parameters)
         self.evaluator = Evaluator(self.layout, self.net)
-        self.shortcut: Callable[[Array], Array | None] | None = None  # made by the first predict
+        # Made by the first predict. A cached_property would be slower to read.
+        self.shortcut: Callable[[Array], Array | None] | None = None
         self.foreman = Foreman()
         self.clock = np.zeros(1, _CLOCK)
         self.seed = seed  # of shuffling and dropout

@@ -128,11 +128,10 @@ class Race:
         """When trials must end, to leave time for the final nets, also if the `hopeful` win."""
         if self.deadline == math.inf or not (team := self._to_refit()):
             return self.deadline
-        paces = [trial.seconds_per_row for trial in team]
         dearest = max(trial.seconds_per_row for trial in (*team, *hopeful))
-        total = dearest * len(team) if hopeful else sum(paces)
+        total = dearest * len(team) if hopeful else sum(trial.seconds_per_row for trial in team)
         at_once = max(self._busy_seconds / (time.time() - self._started), 1)
-        seconds = len(self.problem.rows) * (total / at_once + dearest * (at_once - 1) / at_once)
+        seconds = len(self.problem.rows) * (dearest + (total - dearest) / at_once)
         return self.deadline - min(seconds, _MOST_RESERVE * (self.deadline - self._started))
 
     def _train(
